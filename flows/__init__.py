@@ -1,0 +1,1 @@
+"""Prefect flows and settings: which steps run, in what order."""

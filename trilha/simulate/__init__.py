@@ -1,0 +1,1 @@
+"""Invented inputs for the demo, the tests and the benchmarks."""

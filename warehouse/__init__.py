@@ -1,0 +1,1 @@
+"""Table declarations, readers, the store, the ledger and releases."""

@@ -1,0 +1,1 @@
+"""Readers and tables of the conditions pipeline."""

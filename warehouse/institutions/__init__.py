@@ -1,0 +1,1 @@
+"""Readers and tables of the institutions pipeline."""
