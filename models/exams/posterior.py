@@ -1,0 +1,86 @@
+"""Each student's posterior over a grid of abilities: the one kernel under scoring, fitting and repair."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from models.device import device
+from models.exams.curves import ItemCurves
+
+BLOCK_ROWS = 4096
+LN2 = float(np.log(2))
+# Weights below 2 ** -80 change nothing, and would slow the products down as subnormal numbers.
+LOWEST_LOG_WEIGHT = -80.0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Abilities and the log of their prior weights, each (points,)."""
+
+    theta: np.ndarray
+    log_prior: np.ndarray
+
+    @classmethod
+    def normal(cls, points: int, reach: float, mean: float = 0.0, spread: float = 1.0) -> "Grid":
+        """Even points within `reach` standard deviations of the mean of a normal population."""
+        z = np.linspace(-reach, reach, points)
+        return cls(mean + spread * z, -0.5 * z**2 - np.log(np.exp(-0.5 * z**2).sum()))
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """One block of students. Students run along the last axis, where reductions vectorise best."""
+
+    rows: slice
+    design: Tensor  # (students, columns), as `Answers` lays them out
+    weights: Tensor  # (points, students), each student's summing to 1
+    log_likelihood: Tensor  # (students,), marginal
+
+
+class Answers:
+    """Answers laid out so that log-likelihoods are one matrix product.
+
+    The columns are: right or not, for each item; presented or not, only for the items that somebody
+    missed; and a constant, which carries the prior and the items that everybody saw.
+    """
+
+    def __init__(self, correct: np.ndarray, dtype: torch.dtype = torch.float32) -> None:
+        """`correct` is int8 (students, items): 1 right, 0 wrong, -1 not presented."""
+        self.students, self.items = correct.shape
+        self.dtype = dtype
+        cells = torch.from_numpy(np.require(correct, np.int8, ["C", "W"])).to(device())
+        self.gaps = np.zeros(0, dtype=np.int64)
+        if correct.size and correct.min() < 0:
+            self.gaps = np.flatnonzero(correct.min(axis=0) < 0)
+        self._presented = (cells[:, self.gaps] >= 0).view(torch.int8)
+        self._right = cells.clamp(min=0) if len(self.gaps) else cells
+        # For each item, the column that says whether it was presented.
+        self.presented_column = np.full(self.items, self.items + len(self.gaps))
+        self.presented_column[self.gaps] = self.items + np.arange(len(self.gaps))
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, dtype=self.dtype, device=device())
+
+    def table(self, right: np.ndarray, wrong: np.ndarray, constant: np.ndarray | float = 0.0) -> np.ndarray:
+        """What each column adds, given what a right and a wrong answer add: (n, items) -> (n, columns)."""
+        complete = np.delete(wrong, self.gaps, axis=1).sum(axis=1)
+        return np.column_stack([right - wrong, wrong[:, self.gaps], complete + constant])
+
+    def posteriors(self, curves: ItemCurves, grid: Grid) -> Iterator[Posterior]:
+        """Block by block. A block's design is overwritten by the next one's."""
+        # In base 2, because torch's exp2 is four times as fast as its exp.
+        table = self.tensor(self.table(*curves.log_probabilities(grid.theta), grid.log_prior) / LN2)
+        buffer = table.new_ones((min(BLOCK_ROWS, self.students), table.shape[1]))
+        for start in range(0, self.students, BLOCK_ROWS):
+            rows = slice(start, min(start + BLOCK_ROWS, self.students))
+            design = buffer[: rows.stop - start]
+            design[:, : self.items] = self._right[rows]
+            design[:, self.items : -1] = self._presented[rows]
+            weights = table @ design.T
+            peak = weights.amax(dim=0)
+            total = weights.sub_(peak).clamp_(min=LOWEST_LOG_WEIGHT).exp2_().sum(dim=0)
+            weights.mul_(total.reciprocal())
+            yield Posterior(rows, design, weights, total.log_().add_(peak, alpha=LN2))
