@@ -1,1 +1,3 @@
 """One Prefect task per step: read, call, write."""
+
+import warehouse  # noqa: F401  (turns telemetry off before any library is imported)

@@ -1,0 +1,82 @@
+"""Run suites with Great Expectations, as SQL inside DuckDB."""
+
+import logging
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import duckdb
+import great_expectations as gx
+import great_expectations.expectations as gxe
+import sqlalchemy
+from duckdb_engine import ConnectionWrapper
+from great_expectations.core import ExpectationSuiteValidationResult
+from great_expectations.core.batch import Batch
+from great_expectations.core.batch_spec import SqlAlchemyDatasourceBatchSpec
+from great_expectations.execution_engine import SqlAlchemyExecutionEngine
+from great_expectations.validator.validator import Validator
+
+from expectations.suite import Check, Suite
+from warehouse.store import Output
+from warehouse.views import mounting
+
+# It warns on every batch that DuckDB's views are not SQLAlchemy tables.
+logging.getLogger("great_expectations").setLevel(logging.ERROR)
+
+# One scan for a whole suite. Neither format lets a cell's value into a result.
+VERDICTS = {"result_format": "BOOLEAN_ONLY"}
+COUNTS = {"result_format": "BASIC", "partial_unexpected_count": 0}
+
+
+class BufferedEngine(SqlAlchemyExecutionEngine):
+    """GX reads a result after releasing its connection, by when DuckDB has closed it."""
+
+    def execute_query(self, query: Any) -> Any:
+        with self.get_connection() as connection:
+            return connection.execute(query).freeze()()
+
+
+def run_suites(
+    connection: duckdb.DuckDBPyConnection, suites: Iterable[Suite], outputs: list[Output]
+) -> list[ExpectationSuiteValidationResult]:
+    """A result for each suite. Each expectation's `meta["check"]` is its check's place in the suite."""
+    engine = sqlalchemy.create_engine(
+        "duckdb://", creator=lambda: ConnectionWrapper(connection), poolclass=sqlalchemy.StaticPool
+    )
+    execution = BufferedEngine(engine=engine, create_temp_table=False)
+    results = []
+    for number, suite in enumerate(suites):
+        for statement in (*mounting(suite.select, outputs), f"CREATE VIEW batch_{number} AS {suite.select}"):
+            connection.execute(statement)
+        batch, _ = execution.get_batch_data_and_markers(
+            SqlAlchemyDatasourceBatchSpec(table_name=f"batch_{number}")
+        )
+        validator = Validator(execution, batches=[Batch(data=batch)], data_context=_context())
+        expected = gx.ExpectationSuite(suite.name, [_expectation(*pair) for pair in enumerate(suite.checks)])
+        # Left to catch them, GX would report a crashed expectation as a failed one.
+        result = validator.validate(expected, result_format=VERDICTS, catch_exceptions=False)
+        if not result.success:
+            result = validator.validate(expected, result_format=COUNTS, catch_exceptions=False)
+        results.append(result)
+    return results
+
+
+@cache
+def _context() -> Any:
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = {"globally": False}
+    return context
+
+
+def _expectation(place: int, check: Check) -> gxe.Expectation:
+    common: dict[str, Any] = {
+        "column": check.column,
+        "mostly": check.mostly,
+        "description": check.claim,
+        "meta": {"check": place},
+    }
+    if check.between:
+        return gxe.ExpectColumnValuesToBeBetween(
+            min_value=check.between[0], max_value=check.between[1], **common
+        )
+    return gxe.ExpectColumnValuesToBeInSet(value_set=list(check.allowed or [True]), **common)

@@ -1,0 +1,20 @@
+"""Every setting of `trilha.toml`."""
+
+from tasks.settings import ClusterSettings, RegistrySettings, ReleaseSettings, Section
+from warehouse.reading.toml import read_toml
+from warehouse.workspace import Workspace
+
+
+class Settings(Section):
+    releases: ReleaseSettings = ReleaseSettings()
+    registry: RegistrySettings = RegistrySettings()
+    cluster: ClusterSettings = ClusterSettings()
+
+    def shaping(self) -> dict[str, object]:
+        """The settings that can change a table."""
+        return self.model_dump(mode="json", exclude={"releases", "registry", "cluster", "schedule", "alerts"})
+
+
+def read_settings(workspace: Workspace) -> Settings:
+    file = workspace.settings_file
+    return read_toml(file, file.name, Settings) if file.exists() else Settings()

@@ -1,0 +1,1 @@
+"""The MLflow registry: gates, registration, aliases and loading."""

@@ -1,0 +1,89 @@
+"""A trained model on its way to the registry."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from tasks.steps import Work
+from warehouse.store import Facts, Output
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MODEL, EVIDENCE, POINTER = "model", "evidence", "served.json"
+
+Estimate = tuple[float, float, float]
+"""A metric, and the ends of its 95% interval."""
+
+
+class Served(Protocol):
+    """A model as it is loaded from its folder, by a run or by `mlflow.pyfunc.load_model`."""
+
+    def __init__(self, folder: Path) -> None: ...
+
+    def predict(self, frame: "pd.DataFrame") -> "pd.DataFrame": ...
+
+    def evaluate(self, outputs: Sequence[Output]) -> dict[str, Estimate]:
+        """Metrics, a baseline's among them, on the held-out rows of a dataset, given every output of its last run."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A held-out figure, and the bounds fixed for it beforehand."""
+
+    name: str
+    value: float
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def passed(self) -> bool:
+        above = self.at_least is None or self.value >= self.at_least
+        return bool(above and (self.at_most is None or self.value <= self.at_most))
+
+    def __str__(self) -> str:
+        bounds = (("at least", self.at_least), ("at most", self.at_most))
+        needed = " and ".join(f"{words} {bound:.4g}" for words, bound in bounds if bound is not None)
+        return f"{self.name} is {self.value:.4g}, and must be {needed}"
+
+
+def model_folder(work: Work) -> Path:
+    """Where a training step saves what the served class loads. It must describe no one student."""
+    (work.path / MODEL).mkdir(exist_ok=True)
+    return work.path / MODEL
+
+
+def evidence_folder(work: Work) -> Path:
+    """Where a training step saves curves, tables and the like for the model's MLflow run."""
+    (work.path / EVIDENCE).mkdir(exist_ok=True)
+    return work.path / EVIDENCE
+
+
+def candidate(
+    work: Work,
+    served: type[Served],
+    example: "pd.DataFrame",
+    parameters: Mapping[str, Any],
+    metrics: Mapping[str, float],
+    gates: Sequence[Gate],
+    card: str,
+) -> Facts:
+    """The facts that a training step returns. `example` is invented input: it is logged with its predictions."""
+    folder, evidence = model_folder(work), evidence_folder(work)
+    (folder / POINTER).write_text(json.dumps({"module": served.__module__, "class": served.__name__}))
+    (evidence / "model_card.md").write_text(card)
+    example.to_parquet(evidence / "example.parquet", index=False)
+    load_served(folder).predict(example).to_parquet(evidence / "predictions.parquet", index=False)
+    return {
+        "parameters": dict(parameters),
+        "metrics": dict(metrics),
+        "gates": [asdict(gate) for gate in gates],
+    }
+
+
+def load_served(folder: Path) -> Served:
+    pointer = json.loads((folder / POINTER).read_text())
+    return getattr(import_module(pointer["module"]), pointer["class"])(folder)

@@ -1,0 +1,104 @@
+"""From the inbox to the store, so that no file is lost or counted twice."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+
+from tasks.build import Scope
+from tasks.steps import Job, Step, Work
+from warehouse.erasure import keep_out_erased
+from warehouse.errors import Refusal
+from warehouse.inbox import InboxFile
+from warehouse.manifest import Source
+from warehouse.meta_tables import QUARANTINED
+
+LARGEST_SHRINK = 0.05
+FORMATS = (".gz", ".zip", ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl")
+
+
+def load_sources(
+    scope: Scope,
+    reader: Step,
+    *arguments: Any,
+    accumulate: bool = False,
+    roster: Callable[[list[Source]], str] | None = None,
+) -> list[Source]:
+    """The dataset's sources tonight: those stored, with the inbox's new files and versions.
+
+    `reader(work, file, *arguments)` loads one file; for a table it returns `rows_read` among its facts.
+    A new version replaces the old, or with `accumulate` joins it. `roster` says whose students these
+    are, where the rows have no `roster` or `assessment_id` column to say so.
+    """
+    files = _distinct(scope.files, scope.sources)
+    stored = {source.identity: source for source in (*scope.sources, *scope.readmitted)}
+    arrivals = [file for file in files if file.identity not in stored]
+    for file in arrivals:
+        file.require_settled()
+    try:
+        outputs = reader.map(scope, [(file, *arguments) for file in files])
+    finally:
+        _discard_if_changed(scope, arrivals, reader, arguments)
+
+    present = [Source(f.name, f.checksum, f.identity, out) for f, out in zip(files, outputs, strict=True)]
+    absent = [source for source in stored.values() if source.identity not in {f.identity for f in files}]
+    if not accumulate:
+        newer = [
+            s for s in (*present, *scope.readmitted) if s.identity not in {o.identity for o in scope.sources}
+        ]
+        absent = [old for old in absent if not _is_replaced(scope, old, newer)]
+    scope.sources = sorted([*present, *absent], key=lambda source: source.identity)
+    scope.used += [source.output for source in absent]
+    keep_out_erased(
+        scope.build.workspace, scope.dataset, roster(scope.sources) if roster else None, scope.sources
+    )
+    return scope.sources
+
+
+def quarantine(work: Work, rows: pa.Table, source: Source | None = None) -> None:
+    """List rows (`line`, `reason`) of a source, or of the file that this step is loading, as set aside."""
+    if rows.num_rows:
+        source_id = source.source_id if source else work.fingerprint
+        work.write(QUARANTINED, rows.append_column("source_id", pa.repeat(source_id, rows.num_rows)))
+
+
+def _distinct(files: Sequence[InboxFile], known: Sequence[Source]) -> list[InboxFile]:
+    """One file for each content: of copies, the one under the name that it was loaded by."""
+    names = {(source.identity, source.name) for source in known}
+    chosen: dict[str, InboxFile] = {}
+    for file in sorted(files, key=lambda file: ((file.identity, file.name) not in names, len(file.name))):
+        chosen.setdefault(file.identity, file)
+    return list(chosen.values())
+
+
+def _discard_if_changed(scope: Scope, files: list[InboxFile], reader: Step, arguments: Sequence[Any]) -> None:
+    """Rows read from a file that changed meanwhile must not stay under its earlier checksum."""
+    changed = [file for file in files if file.has_changed]
+    for file in changed:
+        shutil.rmtree(Job(reader, scope, (file, *arguments)).target, ignore_errors=True)
+    for file in changed:
+        file.require_settled()
+
+
+def _is_replaced(scope: Scope, old: Source, newer: list[Source]) -> bool:
+    new = next((s for s in reversed(newer) if _stem(s.name) == _stem(old.name)), old)
+    if new.identity == old.identity:
+        return False
+    had, has = (source.output.facts.get("rows_read", 0) for source in (old, new))
+    if has < had * (1 - LARGEST_SHRINK) and not scope.build.accept_shrink:
+        raise Refusal(
+            new.name,
+            f"it has {has:,} rows, and the version that it replaces had {had:,}. It may have been cut short.",
+            "Copy the whole file again or, if those rows are meant to go, type `trilha run --accept-shrink`.",
+        )
+    return True
+
+
+def _stem(name: str) -> str:
+    """A file saved again in another format is still the same file."""
+    path = PurePosixPath(name.lower())
+    while path.suffix in FORMATS:
+        path = path.with_suffix("")
+    return str(path)

@@ -1,0 +1,80 @@
+"""Fixtures that all tests share. Every test runs against the real Prefect, DuckDB, GX and MLflow."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from warehouse import inbox
+from warehouse.database import read_only
+from warehouse.workspace import Workspace
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+class Site:
+    """A workspace as its operator and analysts see it."""
+
+    def __init__(self, root):
+        self.root, self.workspace = root, Workspace(root)
+        self.workspace.inbox.mkdir(parents=True, exist_ok=True)
+
+    def put(self, name, content):
+        """Write text or bytes, or copy a file, to `inbox/NAME`."""
+        path = self.workspace.inbox / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        content = content.read_bytes() if isinstance(content, Path) else content
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def configure(self, toml):
+        self.workspace.settings_file.write_text(toml)
+
+    def run(self, **options):
+        from flows.nightly import run_night
+
+        return run_night(self.workspace, **options)
+
+    def query(self, sql, *parameters, restricted=False):
+        with read_only(self.workspace.database(restricted)) as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+    def command(self, *arguments):
+        """Run `trilha ARGUMENTS` in this process. A Refusal is the result's `exception`."""
+        from typer.testing import CliRunner
+
+        from trilha.cli import app
+
+        return CliRunner().invoke(app, list(map(str, arguments)), env={"TRILHA_WORKSPACE": str(self.root)})
+
+
+@pytest.fixture(scope="session")
+def prefect_server():
+    """One Prefect server for the whole session, unless PREFECT_API_URL names one."""
+    from prefect.testing.utilities import prefect_test_harness
+
+    if os.environ.get("PREFECT_API_URL"):
+        yield
+    else:
+        with prefect_test_harness(server_startup_timeout=120):
+            yield
+
+
+@pytest.fixture(scope="session")
+def new_site(prefect_server, tmp_path_factory):
+    """Makes an empty Site; for fixtures of any scope."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(inbox, "SETTLE_SECONDS", 0)
+        yield lambda: Site(tmp_path_factory.mktemp("workspace"))
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the real public data is not in ../shared/data")
+    return SHARED_DATA

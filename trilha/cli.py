@@ -1,0 +1,25 @@
+"""The `trilha` command. Each command imports what it needs when it runs, so that the quick ones stay quick."""
+
+import sys
+
+import typer
+
+from trilha.commands import run
+from trilha.terminal import errors
+from warehouse.errors import Refusal
+
+app = typer.Typer(
+    help="Turn the files in an inbox into checked DuckDB tables and registered models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run.run)
+
+
+def main() -> None:
+    try:
+        app()
+    except Refusal as refusal:
+        errors.print(str(refusal), style="red")
+        sys.exit(1)
