@@ -1,21 +1,27 @@
 """The nightly flow: every pipeline, then one release."""
 
-from collections.abc import Callable, Sequence
+import os
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from prefect import flow, task
+from prefect import Flow, flow, task
 from prefect.cache_policies import NO_CACHE
+from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from flows.settings import Settings, read_settings
-from tasks.build import Build, Progress
+from tasks.build import Build, Progress, explain
+from tasks.housekeeping import finish_erasures
 from tasks.publish import publish_run, record_run
 from tasks.steps import fingerprint
 from warehouse import release
+from warehouse.errors import Refusal
 from warehouse.manifest import Manifest
 from warehouse.workspace import Workspace
 
-PIPELINES: dict[str, Callable[[Build, Settings], None]] = {}
+PIPELINES: dict[str, Flow[[Build, Settings], None]] = {}
 
 
 @dataclass(frozen=True)
@@ -44,26 +50,55 @@ def run_night(
             settings=settings.model_dump(mode="json"),
             program_version=version("trilha"),
         )
-        build = Build(
-            workspace,
-            run_id,
-            fingerprint(settings.shaping()),
-            settings.registry,
-            accept_shrink,
-            settings.cluster.scheduler is not None,
-            progress,
-        )
-        return Night(build, build_and_publish(build, settings, list(pipelines or PIPELINES)))
+        try:
+            release.check_groups(settings.releases.analysts_group, settings.releases.counsellors_group)
+            finish_erasures(workspace, settings.releases)
+            build = Build(
+                workspace,
+                run_id,
+                fingerprint(settings.shaping()),
+                settings.registry,
+                accept_shrink,
+                settings.cluster.scheduler is not None,
+                progress,
+            )
+            release.require_space(workspace, build.arriving_bytes)
+            return Night(build, build_and_publish(build, settings, list(pipelines or PIPELINES)))
+        except Exception as error:
+            refusal = explain(error, str(workspace.root), private=True)
+            # A full disk may have no room for the record either.
+            with suppress(sqlite3.OperationalError):
+                workspace.ledger.append("run_stopped", run_id=run_id, failures=[str(refusal)])
+            raise refusal from None
 
 
 @flow(name="build-and-publish", validate_parameters=False)
 def build_and_publish(build: Build, settings: Settings, pipelines: list[str]) -> Manifest | None:
     for name in pipelines:
-        PIPELINES[name](build, settings)
+        try:
+            PIPELINES[name].with_options(task_runner=_task_runner(settings))(build, settings)
+        except Exception as error:
+            build.abandon(name, error)
     record_run(build)
     return publish(build, settings)
 
 
 @task(cache_policy=NO_CACHE)
 def publish(build: Build, settings: Settings) -> Manifest | None:
-    return publish_run(build, settings.releases)
+    with build.timing("release", "publish"):
+        try:
+            return publish_run(build, settings.releases)
+        except Exception as error:
+            refusal = explain(error, "publishing", private=True)
+    raise refusal
+
+
+def _task_runner(settings: Settings) -> TaskRunner:
+    if settings.cluster.scheduler is None:
+        return ThreadPoolTaskRunner(max_workers=os.cpu_count())
+    try:
+        from prefect_dask import DaskTaskRunner
+    except ModuleNotFoundError:
+        step = 'Install it with `pip install ".[dask]"`, or remove cluster.scheduler.'
+        raise Refusal("trilha.toml", "a cluster needs prefect-dask.", step) from None
+    return DaskTaskRunner(address=settings.cluster.scheduler)

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from warehouse.holds import Hold, holds
 from warehouse.inbox import InboxFile, list_inbox
 from warehouse.manifest import DatasetState, Source, latest_manifest
 from warehouse.store import Output
-from warehouse.workspace import Workspace, write_json
+from warehouse.workspace import INBOX_FOLDERS, Workspace, write_json
 
 if TYPE_CHECKING:
     from tasks.registry.client import Registry
@@ -48,13 +49,18 @@ class Build:
         self.accept_shrink, self.is_distributed = accept_shrink, is_distributed
         self.settings_fingerprint, self.registry_settings = settings_fingerprint, registry_settings
         self.previous = latest_manifest(workspace)
-        self.before = dict(self.previous.datasets) if self.previous else {}
         self.holds = holds(workspace)
+        published = self.previous.datasets if self.previous else {}
+        self.before = {n: state for n, state in published.items() if not self.holds.get(n, Hold()).is_dropped}
         self.files, self.refusals = list_inbox(workspace)
         self.scopes: dict[str, Scope] = {}
         self.notes: list[Note] = []
         self.counts: dict[str, int] = {}
         self.timings: list[tuple[str, str, float]] = []
+        for file in self.files:
+            if not file.name.startswith(tuple(f"inbox/{folder}/" for folder in INBOX_FOLDERS)):
+                step = f"Move it into one of: {', '.join(INBOX_FOLDERS)}."
+                self.refuse(Refusal(file.name, "no pipeline reads this folder.", step))
 
     def inbox(self, folder: str) -> list[InboxFile]:
         """The files at any depth under `inbox/FOLDER/`."""
@@ -114,6 +120,30 @@ class Build:
                 self.scopes[name] = scope
                 opened.append(scope)
         return opened
+
+    def abandon(self, pipeline: str, error: Exception) -> None:
+        """An error outside any dataset's attempt leaves every dataset of its pipeline unfinished."""
+        refusal = explain(error, f"the {pipeline} pipeline", private=True)
+        unfinished = [scope for scope in self.scopes.values() if scope.pipeline == pipeline]
+        for scope in unfinished:
+            scope.fail(refusal)
+        if not unfinished:
+            self.refuse(refusal)
+
+    @contextmanager
+    def timing(self, dataset: str, step: str) -> Iterator[None]:
+        started = time.perf_counter()
+        self.progress(dataset, step, None)
+        yield
+        seconds = time.perf_counter() - started
+        self.timings.append((dataset, step, seconds))
+        self.progress(dataset, step, seconds)
+
+    @property
+    def arriving_bytes(self) -> int:
+        """The size of the files that the store does not hold yet."""
+        stored = {source.checksum for state in self.before.values() for source in state.sources}
+        return sum(file.signature[0] for file in self.files if file.checksum not in stored)
 
     def states(self) -> dict[str, DatasetState]:
         """Each dataset as it would be published now: tonight's if it is sound so far, else its last good one."""
@@ -193,9 +223,16 @@ class Scope:
         try:
             yield
         except Exception as error:
-            refusal = explain(error, self.dataset, self.private)
-            left = "stays as it was last published" if self.before else "is not published"
-            self.failure = f"{refusal.where}: {refusal.cause}\nNothing changed: {self.dataset} {left}.\n{refusal.next_step}"
+            self.fail(explain(error, self.dataset, self.private))
+
+    def fail(self, refusal: Refusal) -> None:
+        left = "stays as it was last published" if self.before else "is not published"
+        lines = (
+            f"{refusal.where}: {refusal.cause}",
+            f"Nothing changed: {self.dataset} {left}.",
+            refusal.next_step,
+        )
+        self.failure = self.failure or "\n".join(lines)
 
 
 def explain(error: Exception, where: str, private: bool) -> Refusal:

@@ -42,6 +42,7 @@ def load_sources(
     finally:
         _discard_if_changed(scope, arrivals, reader, arguments)
 
+    _record(scope, dict(zip((file.identity for file in files), outputs, strict=True)))
     present = [Source(f.name, f.checksum, f.identity, out) for f, out in zip(files, outputs, strict=True)]
     absent = [source for source in stored.values() if source.identity not in {f.identity for f in files}]
     if not accumulate:
@@ -71,6 +72,20 @@ def _distinct(files: Sequence[InboxFile], known: Sequence[Source]) -> list[Inbox
     for file in sorted(files, key=lambda file: ((file.identity, file.name) not in names, len(file.name))):
         chosen.setdefault(file.identity, file)
     return list(chosen.values())
+
+
+def _record(scope: Scope, loaded: dict[str, Output]) -> None:
+    """Note each name of each file in the ledger, copies and refused versions too: `forget` lists them."""
+    ledger = scope.build.workspace.ledger
+    known = {(event["name"], event["output"]) for event in ledger.events("source")}
+    ledger.extend(
+        "source",
+        [
+            {"dataset": scope.dataset, "name": file.name, "checksum": file.checksum, "output": output}
+            for file in scope.files
+            if (file.name, output := loaded[file.identity].path.name) not in known
+        ],
+    )
 
 
 def _discard_if_changed(scope: Scope, files: list[InboxFile], reader: Step, arguments: Sequence[Any]) -> None:

@@ -106,19 +106,18 @@ class Step(Generic[P]):
         outputs = [Output(job.target) for job in jobs]
         scope.used += outputs
         if missing := {job.target: job for job in jobs if not Output(job.target).exists}:
-            self._run(scope, list(missing.values()))
+            with scope.build.timing(scope.dataset, self.name):
+                self._run(scope, list(missing.values()))
         for output in outputs:
             for text, loud in output.record["notes"]:
                 scope.say(text, loud)
         return outputs
 
     def _run(self, scope: Scope, jobs: list[Job]) -> None:
-        build, started = scope.build, time.perf_counter()
-        build.progress(scope.dataset, self.name, None)
         named = run_job.with_options(
             name=self.name, task_run_name=f"{scope.dataset} {self.name}".translate(BRACES)
         )
-        if len(jobs) == 1 and not build.is_distributed:
+        if len(jobs) == 1 and not scope.build.is_distributed:
             named(jobs[0])
         else:
             futures = [named.submit(job) for job in jobs]
@@ -127,9 +126,6 @@ class Step(Generic[P]):
                 future.wait()
             for future in futures:
                 future.result()
-        seconds = time.perf_counter() - started
-        build.timings.append((scope.dataset, self.name, seconds))
-        build.progress(scope.dataset, self.name, seconds)
 
 
 def step(version: int) -> Callable[[Callable[Concatenate[Work, P], Facts | None]], Step[P]]:

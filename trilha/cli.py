@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from trilha.commands import run
+from trilha.commands import housekeeping, init, query, run, status
 from trilha.terminal import errors
 from warehouse.errors import Refusal
 
@@ -14,7 +14,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(run.run)
+for command in (init.init, run.run, status.status, query.query):
+    app.command()(command)
+for command in (housekeeping.rollback, housekeeping.drop, housekeeping.restore, housekeeping.forget):
+    app.command()(command)
 
 
 def main() -> None:

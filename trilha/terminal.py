@@ -31,6 +31,10 @@ def plain(value: object) -> str:
     return "" if value is None else re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", str(value))
 
 
+def say(text: str, style: str | None = None) -> None:
+    console.print(plain(text), style=style)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
     table = Table(box=box.SIMPLE_HEAD, title=title, title_justify="left", title_style="bold", pad_edge=False)
     for name in header:

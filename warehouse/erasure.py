@@ -3,6 +3,7 @@
 import hashlib
 import json
 import secrets
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 from warehouse.database import connect
 from warehouse.ledger import Event
 from warehouse.manifest import Source
-from warehouse.store import Output, dataset_folders, scan
+from warehouse.store import DRAFT, Output, dataset_folders, scan
 from warehouse.workspace import Workspace, flush, write_json
 
 MARK = "erased.json"
@@ -46,9 +47,11 @@ def keep_out_erased(
 
 def purge_store(workspace: Workspace) -> None:
     eraser = Eraser(workspace.ledger.events("erasure"), rosters(workspace))
-    outputs = [Output(folder) for dataset in dataset_folders(workspace) for folder in dataset.iterdir()]
+    for dataset in dataset_folders(workspace):
+        for draft in dataset.glob(f"*{DRAFT}"):
+            shutil.rmtree(draft)
     # An output's keys may be known only to its inputs, so those are purged last.
-    for output in sorted((o for o in outputs if o.exists), key=eraser.depth, reverse=True):
+    for output in sorted(_outputs(workspace), key=eraser.depth, reverse=True):
         eraser.purge(output)
 
 
@@ -57,14 +60,16 @@ def erased_rows(output: Output) -> int:
     return json.loads(mark.read_text())["rows"] if mark.exists() else 0
 
 
-def rosters_holding(workspace: Workspace, student_id: str) -> set[str]:
-    """Every roster in which the store knows this id."""
-    found, known = set(), rosters(workspace)
-    for dataset in dataset_folders(workspace):
-        for file in dataset.glob("*-*/**/*.parquet"):
+def holders(workspace: Workspace, student_id: str) -> dict[str, set[Output]]:
+    """For each roster that has this id, the outputs that hold it."""
+    found: dict[str, set[Output]] = {}
+    known = rosters(workspace)
+    for output in _outputs(workspace):
+        for file in output.path.rglob("*.parquet"):
             if "student_id" in pq.read_schema(file).names:
                 rows = pq.read_table(file, filters=pc.field("student_id") == student_id, partitioning=None)
-                found |= set(_rosters_of(rows, dataset.name, known))
+                for roster in _rosters_of(rows, output.path.parent.name, known):
+                    found.setdefault(roster, set()).add(output)
     return found
 
 
@@ -78,7 +83,7 @@ class Eraser:
         self.depths: dict[Output, int] = {}
 
     def purge(self, output: Output) -> None:
-        mark, state = output.path / MARK, fingerprint_of(self.erasures, self.rosters)
+        mark, state = output.path / MARK, _purge_state(self.erasures, self.rosters)
         if mark.exists() and json.loads(mark.read_text())["state"] == state:
             return
         keys, removed = pa.array(sorted(self._keys(output)), pa.int64()), 0
@@ -125,10 +130,15 @@ class Eraser:
         return self.found[file]
 
 
-def fingerprint_of(erasures: list[Event], known_rosters: dict[str, str]) -> list[object]:
+def _purge_state(erasures: list[Event], known_rosters: dict[str, str]) -> list[object]:
     """Changes when an output that was purged must be looked at again."""
     erased = {erasure["roster"] for erasure in erasures}
     return [len(erasures), sorted(name for name, roster in known_rosters.items() if roster in erased)]
+
+
+def _outputs(workspace: Workspace) -> list[Output]:
+    outputs = (Output(folder) for dataset in dataset_folders(workspace) for folder in dataset.iterdir())
+    return [output for output in outputs if output.exists]
 
 
 def _inputs(output: Output) -> list[Output]:

@@ -18,11 +18,12 @@ Row = dict[str, Any]
 
 def meta_rows(workspace: Workspace, manifest: Manifest) -> dict[Table, list[Row]]:
     """As the ledger stood when the release was made."""
-    events = workspace.ledger.events("run_started", "run_finished", "model", "model_decision")
+    events = workspace.ledger.events("run_started", "run_finished", "run_stopped", "model", "model_decision")
     events = [event for event in events if not manifest.event_id or event["event_id"] < manifest.event_id]
     finished = [event for event in events if event["kind"] == "run_finished"]
+    endings = [event for event in events if event["kind"] in ("run_finished", "run_stopped")]
     return {
-        meta.RUNS: _runs([event for event in events if event["kind"] == "run_started"], finished),
+        meta.RUNS: _runs([event for event in events if event["kind"] == "run_started"], endings),
         meta.DATASETS: [
             {"dataset": name, "pipeline": state.pipeline, "run_id": state.run_id}
             for name, state in manifest.datasets.items()

@@ -67,6 +67,12 @@ def kept_manifests(workspace: Workspace) -> list[Manifest]:
     return [_manifest(e, workspace) for n, e in enumerate(events) if n == 0 or e["release_id"] in folders]
 
 
+def source_names(workspace: Workspace, outputs: set[Output]) -> list[str]:
+    """Every name under which the inbox has held the files that were loaded as these outputs."""
+    names = {output.path.name for output in outputs}
+    return sorted({event["name"] for event in workspace.ledger.events("source") if event["output"] in names})
+
+
 def encode(value: Any, workspace: Workspace) -> Any:
     """JSON with paths relative to the workspace, which may be moved."""
     if isinstance(value, Path):

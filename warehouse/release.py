@@ -92,6 +92,11 @@ def group_id(name: str | None) -> int | None:
         ) from None
 
 
+def check_groups(*names: str | None) -> None:
+    for name in names:
+        group_id(name)
+
+
 def grant(workspace: Workspace, analysts: str | None, counsellors: str | None) -> None:
     """Let each group read its own files and nothing else. Other accounts may pass through, but list nothing."""
     passage = 0o711 if analysts or counsellors else 0o700

@@ -82,7 +82,8 @@ class Workspace:
         if not self.store.exists():
             self.root.chmod(0o700)
         self.private.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.store / "writer.lock", timeout=0, mode=0o600)
+        # The short wait outlasts a `trilha status` that is looking at the lock.
+        lock = FileLock(self.store / "writer.lock", timeout=0.5, mode=0o600)
         try:
             lock.acquire()
         except Timeout:
@@ -94,6 +95,13 @@ class Workspace:
             yield
         finally:
             lock.release()
+
+    def is_being_written(self) -> bool:
+        try:
+            with FileLock(self.store / "writer.lock", timeout=0, mode=0o600):
+                return False
+        except Timeout:
+            return True
 
     def _check_format(self) -> None:
         marker = self.store / "format.json"

@@ -55,6 +55,11 @@ class Registry:
     def decisions(self, name: str) -> list[Event]:
         return [event for event in self.ledger.events("model_decision") if event["model"] == name]
 
+    def numbers(self, name: str) -> list[int]:
+        """The versions that MLflow holds: fewer than the ledger's, once settings name another server."""
+        with self._reaching():
+            return [int(version.version) for version in self._search(name)]
+
     def add_version(self, name: str, trained: Output, **lineage: Any) -> Event:
         """Register a training step's output, once: a run killed midway finds its version again."""
         with self._reaching():
@@ -78,7 +83,7 @@ class Registry:
         decisions = self.decisions(name)
         if live is not None and live != (decisions[-1]["live"] if decisions else None):
             self.decide(name, live, "promoted", "the alias was moved in MLflow", by="mlflow")
-        elif live is None and decisions and decisions[-1]["live"] in self._numbers(name):
+        elif live is None and decisions and decisions[-1]["live"] in self.numbers(name):
             self.decide(
                 name, decisions[-1]["live"], "withdrawn", "the alias was removed in MLflow", by="mlflow"
             )
@@ -135,10 +140,6 @@ class Registry:
 
     def _search(self, name: str) -> list[Any]:
         return list(self.client.search_model_versions(f"name = '{name}'"))
-
-    def _numbers(self, name: str) -> list[int]:
-        with self._reaching():
-            return [int(version.version) for version in self._search(name)]
 
     def _log(self, name: str, trained: Output, lineage: dict[str, Any]) -> Any:
         import pandas as pd

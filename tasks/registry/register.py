@@ -1,7 +1,6 @@
 """Gate a trained model, register it, and fetch the champion that makes the tables."""
 
 import re
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,7 +43,11 @@ def register(scope: Scope, role: str, trained: Output, waits_for_review: bool = 
     or with `waits_for_review` the challenger to an existing one."""
     gates = [Gate(**gate) for gate in trained.facts["gates"]]
     failed = [str(gate) for gate in gates if not gate.passed]
-    _offer(scope, model_name(scope.dataset, role), trained, failed, waits_for_review)
+    name = model_name(scope.dataset, role)
+    # The gates speak once for each arrival of a version: what a reviewer decides after that stands.
+    if _last_offered(scope, name) != trained.fingerprint:
+        with scope.build.timing(scope.dataset, f"register_{role}"):
+            _offer(scope, name, trained, failed, waits_for_review)
     return Registration(failed, champion(scope, role))
 
 
@@ -65,6 +68,18 @@ def champion(scope: Scope, role: str, dataset: str | None = None) -> Champion | 
     return Champion(f"{name}/{version}", output)
 
 
+def _last_offered(scope: Scope, name: str) -> str | None:
+    """The fingerprint that the gates last decided on, since the dataset was last restored."""
+    registry = scope.build.registry
+    restores = [e["event_id"] for e in registry.ledger.events("restore") if e["dataset"] == scope.dataset]
+    offers = [
+        e for e in registry.decisions(name) if e["by"] == "gates" and e["event_id"] > max(restores, default=0)
+    ]
+    if offers and offers[-1]["version"] in registry.numbers(name):
+        return registry.versions(name)[offers[-1]["version"]]["fingerprint"]
+    return None
+
+
 @task(
     name="register",
     cache_policy=NO_CACHE,
@@ -73,7 +88,7 @@ def champion(scope: Scope, role: str, dataset: str | None = None) -> Champion | 
     retry_condition_fn=is_passing,
 )
 def _offer(scope: Scope, name: str, trained: Output, failed: list[str], waits_for_review: bool) -> None:
-    started, registry = time.perf_counter(), scope.build.registry
+    registry = scope.build.registry
     live = registry.champion(name)
     version = registry.add_version(
         name,
@@ -84,12 +99,6 @@ def _offer(scope: Scope, name: str, trained: Output, failed: list[str], waits_fo
         passed=not failed,
         input_checksums={source.name: source.checksum for source in scope.sources},
     )["version"]
-    # The gates speak once for each arrival of a version: what a reviewer decides after that stands.
-    restores = [e["event_id"] for e in registry.ledger.events("restore") if e["dataset"] == scope.dataset]
-    since = max(restores, default=0)
-    offered = [e["version"] for e in registry.decisions(name) if e["by"] == "gates" and e["event_id"] > since]
-    if offered[-1:] == [version]:
-        return
     if failed:
         decision, reason = "rejected", "; ".join(failed)
     elif waits_for_review and live not in (None, version):
@@ -98,4 +107,3 @@ def _offer(scope: Scope, name: str, trained: Output, failed: list[str], waits_fo
         decision, reason = "promoted", "passed its gates"
     registry.decide(name, version, decision, reason, by="gates")
     scope.say(f"Model {name}/{version}: {decision} ({reason}).", loud=decision == "challenger")
-    scope.build.timings.append((scope.dataset, "register", time.perf_counter() - started))

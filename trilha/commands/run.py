@@ -1,35 +1,63 @@
 """`trilha run`."""
 
-import os
+import gc
+import time
 from typing import Annotated
 
 import typer
 
-from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, console, errors, open_workspace, plain
+from trilha.commands.status import print_messages
+from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, console, open_workspace, plain, say
+from warehouse.errors import Refusal
+from warehouse.workspace import Workspace
 
 
 def run(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    pipeline: Annotated[
+        list[str] | None, typer.Option(help="Run only exams, conditions or institutions. May be repeated.")
+    ] = None,
     accept_shrink: Annotated[
-        bool, typer.Option("--accept-shrink", help="Accept a file that has lost rows.")
+        bool, typer.Option("--accept-shrink", help="Accept a new version of a file that has lost rows.")
     ] = False,
 ) -> None:
     """Run the nightly flow now. Exits with 1 when any dataset did not publish."""
-    place = open_workspace(workspace)
-    place.require()
-    os.environ.setdefault("PREFECT_HOME", str(place.store / "prefect"))
-    os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "120")
-    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
-    (place.store / "prefect").mkdir(parents=True, exist_ok=True)
-    from flows.nightly import run_night
+    if not run_and_tell(open_workspace(workspace), pipeline, accept_shrink):
+        raise typer.Exit(1)
 
-    def show(dataset: str, step: str, seconds: float | None) -> None:
-        if seconds is not None:
-            console.print(plain(f"{dataset}: {step} {seconds:.1f} s"))
 
-    night = run_night(place, accept_shrink=accept_shrink, progress=show)
-    for note in night.build.notes:
-        console.print(plain(f"{note.dataset}: {note.text}"))
-    for failure in night.failures:
-        errors.print(plain(failure), style="red")
-    raise typer.Exit(1 if night.failures else 0)
+def run_and_tell(
+    workspace: Workspace, pipelines: list[str] | None = None, accept_shrink: bool = False
+) -> bool:
+    """Returns whether every dataset published."""
+    from rich.text import Text
+
+    from flows.prefect_api import use_prefect_api
+    from flows.settings import read_settings
+
+    started = time.perf_counter()
+    workspace.require()
+    use_prefect_api(read_settings(workspace))
+    # The libraries load millions of objects that never die, and each collection would walk them all.
+    gc.set_threshold(200_000, 20, 100)
+    with console.status("Starting") as spinner:
+        from flows.nightly import PIPELINES, run_night
+
+        def show(dataset: str, step: str, seconds: float | None) -> None:
+            doing = f"{dataset}: {step.replace('_', ' ')}"
+            if seconds is None:
+                spinner.update(Text(plain(doing)))
+            else:
+                say(f"{seconds:6.1f} s  {doing}", style="dim")
+
+        if unknown := set(pipelines or ()) - set(PIPELINES):
+            raise Refusal(min(unknown), "there is no such pipeline.", f"Choose from {', '.join(PIPELINES)}.")
+        night = run_night(workspace, pipelines, accept_shrink, show)
+    print_messages(workspace.ledger.latest("run_finished")[0])
+    if night.release:
+        outcome = f"Published release {night.release.release_id}"
+    else:
+        outcome = "Nothing new to publish" if workspace.current.exists() else "Nothing was published"
+    failures = f" Failures: {len(night.failures)}." if night.failures else ""
+    say(f"\n{outcome}, in {time.perf_counter() - started:.0f} s.{failures}", style="bold")
+    return not night.failures

@@ -1,0 +1,253 @@
+"""The promises that every pipeline gets from the spine, on a pipeline small enough to run many times."""
+
+import json
+import os
+import shutil
+import stat
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+from prefect import flow
+
+from expectations.suite import Check, Suite
+from flows import nightly
+from tasks.registry.candidate import Gate, candidate, model_folder
+from tasks.registry.register import register
+from tasks.sources import load_sources
+from tasks.steps import step
+from tasks.validate import validate
+from warehouse import catalog
+from warehouse.errors import Refusal
+from warehouse.tables import MODEL_VERSION, Column, Table
+
+STUDENT = Column("student_id", "VARCHAR", "Who.")
+MARK = Column("mark", "DOUBLE", "Out of ten.", between=(0, 10))
+MARKS = Table("core.marks", "One row per mark.", (STUDENT, MARK))
+GAPS = Table(
+    "marts.gaps", "One row per mark.", (STUDENT, Column("gap", "DOUBLE", "To the mean."), MODEL_VERSION)
+)
+WHOLE = Suite(
+    "marks", "SELECT mark = round(mark) AS is_whole FROM core.marks", (Check("is_whole", "marks are whole"),)
+)
+
+
+class Mean:
+    def __init__(self, folder):
+        self.mean = float((folder / "mean").read_text())
+
+    def predict(self, frame):
+        return pd.DataFrame({"gap": frame["mark"] - self.mean})
+
+
+@step(version=1)
+def read_marks(work, file):
+    options = pyarrow.csv.ConvertOptions(column_types={"student_id": pa.string()})
+    rows = pyarrow.csv.read_csv(file.path, convert_options=options)
+    work.write(MARKS, rows)
+    return {"rows_read": len(rows)}
+
+
+@step(version=1)
+def train_mean(work, loaded):
+    [(mean,)] = work.sql("SELECT avg(mark) FROM core.marks", *loaded).fetchall()
+    (model_folder(work) / "mean").write_text(str(mean))
+    example = pd.DataFrame({"mark": [5.0]})
+    return candidate(work, Mean, example, {}, {"mean": mean}, [Gate("mean", mean, at_least=1)], "A mean.")
+
+
+@step(version=1)
+def find_gaps(work, loaded, champion):
+    select = "SELECT student_id, mark - $1 AS gap, $2 AS model_version FROM core.marks"
+    work.write(
+        GAPS, work.sql(select, *loaded, parameters=[Mean(champion.folder).mean, champion.model_version])
+    )
+
+
+@flow(validate_parameters=False)
+def marks(build, settings):
+    for scope in build.open("marks", build.subfolders("assessments")):
+        with scope.attempt():
+            loaded = [
+                s.output for s in load_sources(scope, read_marks, roster=lambda _, name=scope.dataset: name)
+            ]
+            validate(scope, loaded, WHOLE)
+            if champion := register(scope, "mean", train_mean(scope, loaded)).champion:
+                validate(scope, [find_gaps(scope, loaded, champion)])
+
+
+@pytest.fixture(autouse=True)
+def only_the_marks_pipeline(monkeypatch):
+    monkeypatch.setattr(nightly, "PIPELINES", {"marks": marks})
+    monkeypatch.setattr(catalog, "TABLES", (*catalog.TABLES, MARKS, GAPS))
+
+
+def sheet(*marks, prefix="pupil"):
+    return "student_id,mark\n" + "".join(f"{prefix}-{n},{mark}\n" for n, mark in enumerate(marks))
+
+
+def published(site):
+    return [mark for (mark,) in site.query("SELECT mark FROM core.marks ORDER BY mark")]
+
+
+def versions(site):
+    return [version for (version,) in site.query("SELECT DISTINCT model_version FROM marts.gaps ORDER BY 1")]
+
+
+def test_a_quiet_night_does_nothing_and_a_renamed_copied_or_removed_file_changes_no_row(site):
+    file = site.put("assessments/a/marks.csv", sheet(4, 6))
+    assert not site.run().failures
+    night = site.run()
+    assert night.release is None
+    assert [step for _, step, _ in night.build.timings] == ["publish"]
+
+    renamed = file.rename(file.with_name("june.csv"))
+    site.put("assessments/a/june (1).csv", renamed)
+    site.put("assessments/a/.DS_Store", b"\0")
+    assert not site.run().failures
+    assert site.query("SELECT source, rows_loaded FROM meta.sources") == [("inbox/assessments/a/june.csv", 2)]
+
+    shutil.rmtree(site.workspace.inbox)
+    assert site.run().release is None
+    assert (published(site), versions(site)) == ([4, 6], ["a.mean/1"])
+
+
+def test_a_new_version_replaces_the_old_unless_it_shrank(site):
+    site.put("assessments/a/marks.csv", sheet(4, 6))
+    site.run()
+    site.put("assessments/a/marks.csv", sheet(9))
+    [failure] = site.run().failures
+    assert "inbox/assessments/a/marks.csv" in failure
+    assert "--accept-shrink" in failure
+    assert published(site) == [4, 6]
+    assert not site.run(accept_shrink=True).failures
+    assert (published(site), versions(site)) == ([9], ["a.mean/2"])
+
+
+def test_a_failed_check_keeps_that_datasets_tables_and_the_others_publish(site):
+    site.put("assessments/a/marks.csv", sheet(4, 6))
+    site.run()
+    site.put("assessments/a/marks.csv", sheet(4.5, 11))
+    site.put("assessments/b/marks.csv", sheet(7))
+    [failure] = site.run().failures
+    assert "marks are whole" in failure
+    assert "mark runs from 0 to 10" in failure
+    assert published(site) == [4, 6, 7]
+    assert site.query("SELECT dataset, unexpected_rows FROM meta.checks WHERE NOT passed") == [("a", 1)] * 2
+    assert site.query("SELECT status FROM meta.runs ORDER BY started_at") == [("succeeded",), ("failed",)]
+    assert "a (failed)" in site.command("status").output
+
+
+def test_a_model_that_fails_its_gate_is_registered_and_never_serves(site):
+    site.put("assessments/a/marks.csv", sheet(0, 1))
+    site.run()
+    assert versions(site) == []
+    assert site.query("SELECT decision, live_version FROM meta.model_decisions") == [("rejected", None)]
+
+
+def test_a_file_that_is_open_for_writing_waits(site):
+    with site.put("assessments/a/marks.csv", sheet(4)).open("a"):
+        assert "still being written" in site.run().failures[0]
+    assert not site.run().failures
+
+
+def test_a_rollback_holds_until_it_is_restored_or_a_newer_file_comes(site):
+    site.put("assessments/a/marks.csv", sheet(4, 6))
+    site.run()
+    site.put("assessments/a/marks.csv", sheet(7, 8))
+    site.put("assessments/b/marks.csv", sheet(9))
+    site.run()
+    assert site.command("rollback").exit_code == 0
+    assert (published(site), versions(site)) == ([4, 6], ["a.mean/1"])
+    assert not site.run().failures
+    assert (published(site), versions(site)) == ([4, 6], ["a.mean/1"])
+
+    site.command("restore", "a")
+    site.put("assessments/b/marks.csv", sheet(10))
+    assert not site.run().failures
+    assert (published(site), versions(site)) == ([7, 8, 10], ["a.mean/2", "b.mean/2"])
+
+
+def test_a_drop_holds_until_it_is_restored(site):
+    site.put("assessments/a/marks.csv", sheet(4))
+    site.put("assessments/b/marks.csv", sheet(5))
+    site.run()
+    assert site.command("drop", "a").exit_code == 0
+    assert "differs from the one before only by a drop" in str(site.command("rollback").exception)
+    assert not site.run().failures
+    assert published(site) == [5]
+    site.command("restore", "a")
+    site.run()
+    assert (published(site), versions(site)) == ([4, 5], ["a.mean/1", "b.mean/1"])
+
+
+def test_forget_erases_one_rosters_student_from_every_byte_and_keeps_them_out(site):
+    site.put("assessments/a/marks.csv", sheet(4, 6) + "Zq7-unique,3\nshared,2\n")
+    site.put("assessments/b/marks.csv", sheet(5) + "shared,1\n")
+    site.run()
+    site.put("assessments/a/more.csv", "student_id,mark\nZq7-unique,8\nother,9\n")
+    site.run()
+    assert "a, b" in str(site.command("forget", "shared").exception)
+    site.command("forget", "shared", "--roster", "b")
+    assert "inbox/assessments/a/more.csv" in site.command("forget", "Zq7-unique").output
+    assert published(site) == [2, 4, 5, 6, 9]
+
+    site.put("assessments/a/again.csv", "student_id,mark\nZq7-unique,7\nnew,10\n")
+    assert not site.run().failures
+    assert published(site) == [2, 4, 5, 6, 9, 10]
+    kept = [file for file in site.root.rglob("*") if file.is_file() and "inbox" not in file.parts]
+    assert not [file for file in kept if b"Zq7-unique" in file.read_bytes()]
+
+
+def test_old_releases_are_pruned_and_a_moved_workspace_still_loads_its_models(site, new_site):
+    site.configure("[releases]\nkeep = 2")
+    for mark in (2, 3, 4):
+        site.put("assessments/a/marks.csv", sheet(mark))
+        site.run()
+    assert len(list(site.workspace.releases.iterdir())) == 2
+    assert len(list(site.root.glob("store/datasets/a/read_marks-*"))) == 2
+    assert stat.S_IMODE(site.root.stat().st_mode) == 0o700
+    assert stat.S_IMODE(site.workspace.database().stat().st_mode) == 0o400
+
+    moved = type(site)(new_site().root / "it's [moved] 100%")
+    shutil.copytree(site.root, moved.root, dirs_exist_ok=True)
+    shutil.rmtree(site.root)
+    moved.put("assessments/a/marks.csv", sheet(2))
+    assert not moved.run().failures
+    assert (published(moved), versions(moved)) == ([2], ["a.mean/1"])
+
+
+def test_large_outputs_reach_each_release_through_the_base(site, monkeypatch):
+    monkeypatch.setattr("warehouse.assembly.LARGE_BYTES", 0)
+    for name, mark, expected in (("a", 2, [2]), ("b", 3, [2, 3]), ("a", 4, [3, 4])):
+        site.put(f"assessments/{name}/marks.csv", sheet(mark))
+        site.run()
+        assert published(site) == expected
+
+
+def test_a_second_writer_a_newer_format_and_a_full_disk_are_refused(site, monkeypatch):
+    site.put("assessments/a/marks.csv", sheet(4))
+    with site.workspace.writing(), pytest.raises(Refusal, match="another run"):
+        site.run()
+    with monkeypatch.context() as patch:
+        patch.setattr("warehouse.release.SPARE_BYTES", shutil.disk_usage(site.root).total)
+        with pytest.raises(Refusal, match="MB free"):
+            site.run()
+    (site.workspace.store / "format.json").write_text(json.dumps({"version": 99}))
+    with pytest.raises(Refusal, match="Upgrade"):
+        site.run()
+    assert not os.path.lexists(site.workspace.current)
+
+
+def test_every_table_and_column_has_a_comment_and_csv_is_safe_in_a_spreadsheet(site):
+    site.put("assessments/a/marks.csv", "student_id,mark\n=1+1,4\nx;@y,6\n")
+    site.run()
+    for restricted in (False, True):
+        for listing in ("duckdb_tables()", "duckdb_views()", "duckdb_columns()"):
+            assert not site.query(
+                f"FROM {listing} WHERE NOT internal AND comment IS NULL", restricted=restricted
+            )
+    printed = site.command("query", "--csv", "SELECT student_id, gap FROM marts.gaps ORDER BY gap").output
+    assert printed == "student_id,gap\n'=1+1,-1.0\nx;'@y,1.0\n"
+    assert isinstance(site.command("query", "DELETE FROM core.marks").exception, Refusal)
