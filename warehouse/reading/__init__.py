@@ -1,0 +1,1 @@
+"""The one path from any input file to rows."""

@@ -1,0 +1,222 @@
+"""Any input file as a header and batches of text, with every row accounted for."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from warehouse.errors import Refusal
+from warehouse.reading import header, limits, typed
+from warehouse.reading.delimited import delimited_layout
+from warehouse.reading.layout import Layout, strip
+from warehouse.reading.source import ZIP, Source, members
+
+# No column's key starts with an underscore, so these never collide with one.
+LINE = "_line"
+ROW_NAMES = "_row_names"
+
+Rows = TypeVar("Rows", pa.RecordBatch, pa.Table)
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+
+
+@dataclass(frozen=True)
+class Account:
+    """What became of a file's rows: read = loaded + the rows of `quarantine` (line, reason)."""
+
+    read: int
+    loaded: int
+    quarantine: pa.Table
+
+
+class Table:
+    """One table, to be read once. Columns go by their keys: see `header.key`."""
+
+    def __init__(self, name: str, layout: Layout) -> None:
+        self.name = name
+        self.decimal_mark, self.day_first = layout.decimal_mark, layout.day_first
+        self.titles: dict[str, str] = {}
+        self.rows_read = 0
+        self._layout = layout
+        self._positions: dict[str, int] = {}
+        self._doubled: set[str] = set()
+        self._rejected: list[tuple[np.ndarray, str, bool]] = []
+        if len(layout.header) > limits.COLUMNS:
+            raise Refusal(
+                name, f"it has more than {limits.COLUMNS:,} columns.", "Keep those that are needed."
+            )
+        for position, title in enumerate(layout.header):
+            self._add_column(position, " ".join(strip(title).split()))
+        self.columns = list(self.titles)
+
+    @property
+    def has_row_names(self) -> bool:
+        """Whether the first column has no title. It can then be read as ROW_NAMES."""
+        return ROW_NAMES in self._positions
+
+    def find(self, *names: str) -> str | None:
+        """The key of the first of these columns that the table has."""
+        for name in names:
+            if header.key(name) in self.titles:
+                return header.key(name)
+            for column in self.columns:
+                if column.replace("_", "") == header.squeezed(name):
+                    return column
+        return None
+
+    def require(self, *names: str) -> str:
+        if column := self.find(*names):
+            return column
+        # A file without a header has cells here, so only a near miss of the name is ever quoted.
+        near = difflib.get_close_matches(header.key(names[0]), self.columns, n=1, cutoff=0.75)
+        raise Refusal(
+            self.name,
+            f"it has no column {' or '.join(names)}.",
+            f"If {self.titles[near[0]]} is that column, rename it."
+            if near
+            else f"Give the table a header row that names {names[0]}.",
+        )
+
+    def batches(self, columns: Sequence[str] | None = None, trim: bool = True) -> Iterator[pa.RecordBatch]:
+        """These columns as text, null where empty, and each row's LINE. Empty rows are no rows."""
+        names = list(dict.fromkeys(self.columns if columns is None else columns))
+        if not names:
+            raise Refusal(self.name, "its header names no column.", "Give the table a header row.")
+        positions = [self._position(name) for name in names]
+        for block in self._layout.blocks(positions, trim):
+            self.rows_read += block.lines.size + sum(lines.size for lines, _ in block.malformed)
+            if self.rows_read > limits.ROWS:
+                raise Refusal(
+                    self.name, f"it has more than {limits.ROWS:,} rows.", "Split it into several files."
+                )
+            for lines, reason in block.malformed:
+                self.reject(lines, reason)
+            batch = pa.record_batch([*block.columns, pa.array(block.lines, pa.int64())], [*names, LINE])
+            batch = self._without_repeated_header(batch, positions)
+            if batch.num_rows:
+                yield batch
+
+    def read(self, columns: Sequence[str] | None = None, trim: bool = True) -> pa.Table:
+        names = dict.fromkeys(self.columns if columns is None else columns)
+        schema = pa.schema([*((name, pa.string()) for name in names), (LINE, pa.int64())])
+        return pa.Table.from_batches(list(self.batches(columns, trim)), schema)
+
+    def reject(self, lines: Any, reason: str, expected: bool = False) -> None:
+        """Quarantine rows. `expected` ones, such as absent candidates, are not held against the file."""
+        if len(lines):
+            self._rejected.append((np.asarray(lines, np.int64), reason, expected))
+
+    def keep(self, rows: Rows, ok: Any, reason: str, expected: bool = False) -> Rows:
+        """The rows where `ok` is true. The others are quarantined."""
+        ok = pc.fill_null(pa.array(ok, pa.bool_()) if isinstance(ok, np.ndarray | list) else ok, False)
+        if pc.all(ok, min_count=0).as_py():
+            return rows
+        self.reject(rows[LINE].filter(pc.invert(ok)), reason, expected)
+        return rows.filter(ok)
+
+    def account(self, loaded: int, bad_share: float = limits.BAD_ROW_SHARE) -> Account:
+        """Check that no row went missing, and refuse the file if too many were bad."""
+        groups = self._rejected
+        every_line = np.concatenate([np.empty(0, np.int64), *(lines for lines, _, _ in groups)])
+        lines, first = np.unique(every_line, return_index=True)
+        group = np.repeat(np.arange(len(groups)), [lines.size for lines, _, _ in groups])[first]
+        if loaded + lines.size != self.rows_read:
+            raise RuntimeError(
+                f"{self.name}: {self.rows_read:,} rows were read, "
+                f"but {loaded:,} were loaded and {lines.size:,} quarantined."
+            )
+        reasons = pa.array([reason for _, reason, _ in groups], pa.string()).take(group)
+        quarantine = pa.table({"line": lines, "reason": reasons})
+        is_bad = ~np.array([expected for _, _, expected in groups], bool)[group]
+        if is_bad.sum() > bad_share * self.rows_read:
+            raise self._too_many(quarantine.filter(is_bad), bad_share)
+        return Account(self.rows_read, loaded, quarantine)
+
+    def _too_many(self, bad: pa.Table, bad_share: float) -> Refusal:
+        counts = bad.group_by("reason", use_threads=False).aggregate([("line", "count"), ("line", "min")])
+        commonest = counts.sort_by([("line_count", "descending"), ("line_min", "ascending")]).slice(0, 3)
+        listed = "; ".join(
+            f"{row['reason']} ({row['line_count']:,}, first on line {row['line_min']:,})"
+            for row in commonest.to_pylist()
+        )
+        return Refusal(
+            self.name,
+            f"{bad.num_rows:,} of {self.rows_read:,} rows are bad, "
+            f"above the limit of {bad_share:.0%}: {listed}.",
+            "Correct or remove those rows, and run again.",
+        )
+
+    def _add_column(self, position: int, title: str) -> None:
+        if header.is_unnamed(title):
+            if position == 0:
+                self._positions[ROW_NAMES] = 0
+            return
+        name = base = header.key(title).lstrip("_") or "blank"
+        if base in self.titles and _words(title) == _words(self.titles[base]):
+            self._doubled.add(base)
+            return
+        # 'Nota' and 'Nota %' are different columns with one key.
+        while name in self.titles:
+            name = f"{name}_{position + 1}"
+        self.titles[name], self._positions[name] = title, position
+
+    def _position(self, name: str) -> int:
+        column = name if name in self._positions else self.require(name)
+        if column in self._doubled:
+            title = self.titles[column] if len(column) <= 30 else f"number {self._positions[column] + 1}"
+            raise Refusal(self.name, f"column {title} appears twice in the header.", "Rename or remove one.")
+        return self._positions[column]
+
+    def _without_repeated_header(self, batch: pa.RecordBatch, positions: list[int]) -> pa.RecordBatch:
+        """Files that were joined end to end repeat their header."""
+        is_header = None
+        for column, position in zip(batch.columns, positions, strict=False):
+            same = pc.equal(column, strip(self._layout.header[position]))
+            is_header = same if is_header is None else pc.and_(is_header, same)
+            if not is_header.true_count:
+                return batch
+        return self.keep(
+            batch, pc.invert(pc.fill_null(is_header, False)), "repeats the header", expected=True
+        )
+
+
+def open_table(path: Path, shown: str, member: str | None = None, expect: Collection[str] = ()) -> Table:
+    """Read a file's header. The format is told by the content, not by the name.
+
+    `shown` names the file in messages. `expect` holds names that the header probably has.
+    """
+    if member is None:
+        inside = members(path, shown)
+        if len(inside) != 1:
+            raise Refusal(shown, f"the zip holds {len(inside)} tables.", "Put one table in each file.")
+        member = inside[0]
+    source = Source(path, shown if member is None else f"{shown}/{member}", member)
+    return Table(source.name, _layout(source, expect))
+
+
+def _layout(source: Source, expect: Collection[str]) -> Layout:
+    head = source.head(256)
+    if head.startswith((ZIP, _OLD_WORKBOOK)):
+        return typed.workbook_layout(source, expect)
+    if head.startswith(b"PAR1"):
+        with source.path.open("rb") as file:
+            return typed.parquet_layout(source, is_packed=file.read(4) != b"PAR1")
+    if head.startswith((b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"Rar!", b"7z\xbc\xaf")):
+        raise Refusal(source.name, "it is not a table.", "Save it as CSV, xlsx, Parquet or JSON Lines.")
+    start = head.translate(None, b"\0\xef\xbb\xbf\xfe\xff \t\r\n")
+    if start.startswith(b'{"'):
+        return typed.json_lines_layout(source)
+    if start.startswith(b'[{"'):
+        raise Refusal(
+            source.name, "it is one JSON list.", "Save it as JSON Lines, with one object on each line."
+        )
+    return delimited_layout(source, expect)
+
+
+def _words(title: str) -> list[str]:
+    return re.split(r"[\s_]+", title.casefold())
