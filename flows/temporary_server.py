@@ -54,7 +54,7 @@ def start() -> None:
 
 def _end_with_the_run() -> None:
     """However the run ends, the system closes its end of this pipe."""
-    sys.stdin.buffer.read()
+    os.read(sys.stdin.fileno(), 1)
     shutil.rmtree(Path(os.environ["PREFECT_HOME"]), ignore_errors=True)
     os._exit(0)
 
@@ -63,10 +63,15 @@ async def _serve(listener: socket.socket) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
     from prefect.server.database import provide_database_interface
+    from sqlalchemy.schema import CreateIndex, CreateTable
 
     database = provide_database_interface()
+    # Today's tables, without replaying every migration. Only unique indexes matter for so few rows.
     async with (await database.engine()).begin() as connection:
-        await connection.run_sync(database.Base.metadata.create_all)
+        for table in database.Base.metadata.tables.values():
+            await connection.execute(CreateTable(table))
+            for index in (index for index in table.indexes if index.unique):
+                await connection.execute(CreateIndex(index))
     config = uvicorn.Config(create_app(ephemeral=True, final=True), log_level="error", lifespan="on")
     gc.freeze()
     gc.enable()

@@ -14,6 +14,7 @@ from warehouse.errors import Refusal
 from warehouse.inbox import InboxFile
 from warehouse.manifest import Source
 from warehouse.meta_tables import QUARANTINED
+from warehouse.store import Output
 
 LARGEST_SHRINK = 0.05
 FORMATS = (".gz", ".zip", ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl")

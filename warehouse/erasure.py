@@ -123,7 +123,9 @@ class Eraser:
             select = f"SELECT {', '.join(['file_row_number', *wanted])} FROM {source} WHERE sha256(? || student_id) = ?"
             with connect() as connection:
                 for erasure in self.erasures:
-                    rows = connection.execute(select, [erasure["salt"], erasure["digest"]]).to_arrow_table()
+                    rows = connection.sql(
+                        select, params=[erasure["salt"], erasure["digest"]]
+                    ).to_arrow_table()
                     theirs = _rosters_of(rows, output.path.parent.name, self.rosters)
                     found.append(rows.filter(pa.array([r == erasure["roster"] for r in theirs], pa.bool_())))
             self.found[file] = pa.concat_tables(found)

@@ -126,8 +126,9 @@ class Registry:
         """Fetch a version; returns the folder that its served class loads."""
         with self._reaching():
             source = self.client.get_model_version_download_uri(name, str(version))
-            mlflow.artifacts.download_artifacts(source, dst_path=str(into), tracking_uri=self.uri)
-        return into / "data" / MODEL
+            fetched = mlflow.artifacts.download_artifacts(source, dst_path=str(into), tracking_uri=self.uri)
+        (Path(fetched) / "data" / MODEL).rename(into / MODEL)
+        return into / MODEL
 
     def _exists(self, name: str) -> bool:
         try:

@@ -23,7 +23,7 @@ class Champion:
     @property
     def folder(self) -> Path:
         """What its served class loads."""
-        return self.output.path / "data" / MODEL
+        return self.output.path / MODEL
 
 
 @dataclass(frozen=True)
