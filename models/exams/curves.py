@@ -22,6 +22,14 @@ class ItemCurves:
         """From (items, 3) rows of a, b and c."""
         return cls(*np.array(rows, dtype=np.float64).reshape(-1, 3).T)
 
+    @classmethod
+    def unknown(cls, items: int) -> "ItemCurves":
+        return cls.from_rows(np.full((items, 3), np.nan))
+
+    def where(self, keep: np.ndarray, other: "ItemCurves | None" = None) -> "ItemCurves":
+        """These curves where `keep` holds, and elsewhere the other's, or none."""
+        return self.from_rows(np.where(keep[:, None], self.rows(), np.nan if other is None else other.rows()))
+
     def rows(self) -> np.ndarray:
         """(items, 3): a, b and c."""
         return np.column_stack([self.a, self.b, self.c]).astype(np.float64)

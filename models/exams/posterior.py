@@ -57,9 +57,21 @@ class Answers:
             self.gaps = np.flatnonzero(correct.min(axis=0) < 0)
         self._presented = (cells[:, self.gaps] >= 0).view(torch.int8)
         self._right = cells.clamp(min=0) if len(self.gaps) else cells
+        self.columns = self.items + len(self.gaps) + 1
         # For each item, the column that says whether it was presented.
-        self.presented_column = np.full(self.items, self.items + len(self.gaps))
+        self.presented_column = np.full(self.items, self.columns - 1)
         self.presented_column[self.gaps] = self.items + np.arange(len(self.gaps))
+
+    def totals(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many answers to each item are right, and how many wrong."""
+        right, seen = (
+            sum(part.float().sum(dim=0).double() for part in cells.split(BLOCK_ROWS))
+            for cells in (self._right, self._presented)
+        )
+        presented = np.full(self.items, float(self.students))
+        presented[self.gaps] = torch.as_tensor(seen).cpu().numpy()
+        rights = torch.as_tensor(right).cpu().numpy()
+        return rights, presented - rights
 
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=self.dtype, device=device())

@@ -1,0 +1,113 @@
+"""1PL, 2PL and 3PL calibration by marginal likelihood, with standard errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from models.exams.ascent import Ascent, Chart, Linear, ascend
+from models.exams.curves import ItemCurves
+from models.exams.likelihood import information, value_and_gradient
+from models.exams.parameters import Model, Parameters
+from models.exams.posterior import Answers, Grid
+
+# A large sample is approached through random subsets, each this many times the last.
+FIRST_SUBSET, SUBSET_GROWTH = 4_000, 8
+# The information matrix is estimated on at most this many students, and scaled up.
+INFORMATION_STUDENTS = 65_536
+# Up to this many students, errors come from the observed information and not the cross-product.
+FEW_STUDENTS = 10_000
+
+
+@dataclass(frozen=True)
+class Calibration:
+    model: Model
+    curves: ItemCurves  # NaN for an item that nobody answered
+    errors: ItemCurves  # standard errors; NaN for what was not estimated
+    mean: float  # of ability in this population: 0 and 1 unless anchors set the scale
+    spread: float
+    log_likelihood: float
+    converged: bool
+    remaining_gain: float  # log-likelihood that another Newton step would add
+    steps: int  # on all the students
+
+    def grid(self, correct: np.ndarray) -> Grid:
+        return grid_for(correct, self.mean, self.spread)
+
+
+def grid_for(correct: np.ndarray, mean: float = 0.0, spread: float = 1.0) -> Grid:
+    """A grid with steps no wider than the students' posteriors, which narrow as tests lengthen."""
+    is_long = correct.shape[1] > 60 and (correct >= 0).sum(axis=1).max(initial=0) > 60
+    return Grid.normal(96 if is_long else 48, 5.5, mean, spread)
+
+
+def calibrate(
+    correct: np.ndarray,
+    model: Model = "3PL",
+    *,
+    anchors: ItemCurves | None = None,
+    most_steps: int = 300,
+    seed: int = 0,
+) -> Calibration:
+    """`correct` is int8 (students, items): 1 right, 0 wrong, -1 not presented.
+
+    Items with a curve in `anchors` keep it and set the scale. The seed only picks the warm-up subsets.
+    """
+    students, items = correct.shape
+    answers, grid = Answers(correct), grid_for(correct)
+    rng = np.random.default_rng(seed)
+    order = rng.choice(students, min(students, max(students // SUBSET_GROWTH, INFORMATION_STUDENTS)), False)
+    right, wrong = answers.totals()
+    anchors = ItemCurves.unknown(items) if anchors is None else anchors.where(right + wrong > 0)
+    parameters = Parameters(model, right, wrong, anchors)
+
+    def posterior_information(point: np.ndarray, size: int, observed: bool = False) -> sparse.csc_array:
+        used = min(size, INFORMATION_STUDENTS)
+        some = answers if used == students else Answers(correct[order[:used]])
+        matrix = information(some, parameters.items(point), grid, observed=observed) * (size / used)
+        prior = sparse.diags_array(parameters.prior_sd**-2.0)
+        return sparse.csc_array(parameters.map.T @ matrix @ parameters.map + prior)
+
+    def climb(some: Answers, point: np.ndarray, tolerance: float) -> Ascent:
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = value_and_gradient(some, parameters.items(point), grid)
+            prior, prior_gradient = parameters.log_prior(point)
+            return value + prior, parameters.map.T @ gradient.T.ravel() + prior_gradient
+
+        def survey(point: np.ndarray) -> tuple[Linear, Chart]:
+            solve = splu(posterior_information(point, some.students)).solve
+            return solve, parameters.chart(point, some.students, grid)
+
+        noise = 1e-5 * some.students * max(1, items / 50)
+        return ascend(objective, survey, point, tolerance=tolerance, noise=noise, most_steps=most_steps)
+
+    point = parameters.start
+    sizes = [students // SUBSET_GROWTH**power for power in range(4, 0, -1)]
+    for size in (size for size in sizes if size >= FIRST_SUBSET):
+        point = climb(Answers(correct[order[:size]]), point, tolerance=1.0).point
+    tolerance = max(1e-6, 2e-8 * students)
+    top = climb(answers, point, tolerance)
+
+    curves, derivatives = parameters.report(top.point)
+    few = students <= FEW_STUDENTS
+    variances = _variances(posterior_information(top.point, students, observed=few), derivatives)
+    errors = ItemCurves(*np.sqrt(np.where(variances > 0, variances, np.nan)).reshape(3, items))
+    answered = right + wrong > 0
+    return Calibration(
+        model,
+        curves.where(answered),
+        errors.where(answered & ~anchors.known),
+        *parameters.population(top.point),
+        log_likelihood=top.value - parameters.log_prior(top.point)[0],
+        converged=top.remaining < tolerance,
+        remaining_gain=top.remaining,
+        steps=top.steps,
+    )
+
+
+def _variances(information: sparse.csc_array, derivatives: sparse.csr_array) -> np.ndarray:
+    """The delta method, a few hundred quantities at a time so that a large bank fits in memory."""
+    solve = splu(information).solve
+    chunks = (derivatives[start : start + 512].toarray().T for start in range(0, derivatives.shape[0], 512))
+    return np.concatenate([(chunk * solve(chunk)).sum(axis=0) for chunk in chunks])
