@@ -7,7 +7,7 @@ from tasks.build import Build
 from tasks.settings import ReleaseSettings
 from tasks.steps import fingerprint
 from warehouse import catalog, release
-from warehouse.manifest import Manifest
+from warehouse.manifest import Manifest, encode
 from warehouse.meta_tables import CHECKS
 from warehouse.workspace import Workspace, database_name
 
@@ -20,6 +20,11 @@ def record_run(build: Build) -> None:
         failures=build.failures(),
         failed_datasets=[name for name, scope in build.scopes.items() if scope.failure],
         failed_checks=[row for out in refused for row in out.read(CHECKS).to_pylist() if not row["passed"]],
+        refused_outputs={
+            name: encode([output.path for output in scope.failed_checks], build.workspace)
+            for name, scope in build.scopes.items()
+            if scope.failed_checks
+        },
         notes=[asdict(note) for note in build.notes],
         counts=build.counts,
         timings=build.timings,
@@ -66,6 +71,10 @@ def make_current(workspace: Workspace, manifest: Manifest, settings: ReleaseSett
 
 def rebuild(workspace: Workspace, manifest: Manifest) -> None:
     def add_reports(folder: Path) -> None:
-        (folder / "reports").mkdir()
+        from tasks.reports.site import write_report
+
+        # A release that is being made again keeps its report.
+        if not manifest.folder(workspace).exists():
+            write_report(workspace, manifest, folder)
 
     release.build_release(workspace, manifest, add_reports)
