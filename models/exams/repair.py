@@ -1,0 +1,97 @@
+"""Audit one sitting of one area against its official scores, and repair the booklets that differ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.exams.curves import ItemCurves
+from models.exams.inference import infer_rule
+from models.exams.scoring import Scale, agrees, estimate_abilities
+from models.exams.trial import Rule, Trial
+
+# A rule is a booklet's when it reproduces this share of its students, and is searched for below the second.
+REPRODUCED, FLAWLESS = 0.99, 0.998
+FEWEST_HELD_OUT, MOST_FITTED = 8, 2000
+
+
+@dataclass(frozen=True)
+class Sheets:
+    """Answer sheets with official scores, none blank, in an order that has nothing to do with them."""
+
+    chosen: np.ndarray  # (students, items) int8 option, -1 not presented
+    booklet: np.ndarray  # (students,)
+    official: np.ndarray  # (students,)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What the audit found for one booklet."""
+
+    rule: Rule  # the published one, unless a repair was accepted
+    students: int
+    share_as_published: float
+    share: float  # reproduced by `rule`
+    held_out: int = 0  # students outside the fit on whom the repair was accepted
+    held_out_share: float = np.nan
+
+    @property
+    def is_reproduced(self) -> bool:
+        return self.share >= REPRODUCED
+
+
+def audit(
+    sheets: Sheets, published: Rule, pool: ItemCurves, scale: Scale, options: int = 5
+) -> dict[int, Finding]:
+    """A finding for each booklet. `pool` holds every curve published for the area in that year.
+
+    The failing booklets are first repaired together, since a fault of the item file touches them all.
+    Each that still fails is then tried alone, starting from what the others showed.
+    """
+
+    def reproduced(rule: Rule) -> np.ndarray:
+        theta = estimate_abilities(rule.mark(sheets.chosen), rule.curves).theta
+        return agrees(scale.score(theta), sheets.official)
+
+    members = {int(code): np.flatnonzero(sheets.booklet == code) for code in np.unique(sheets.booklet)}
+    as_published = reproduced(published)
+    findings = {}
+    for code, rows in members.items():
+        share = float(as_published[rows].mean())
+        findings[code] = Finding(published, len(rows), share, share)
+
+    def failing() -> list[int]:
+        codes = [code for code, finding in findings.items() if finding.share < FLAWLESS]
+        return sorted(codes, key=lambda code: -findings[code].students)
+
+    def attempt(codes: list[int], start: Rule) -> Rule:
+        rows = np.flatnonzero(np.isin(sheets.booklet, codes))
+        fitted = rows[np.arange(len(rows)) % 3 > 0][:MOST_FITTED]
+        if len(rows) - len(fitted) < FEWEST_HELD_OUT:
+            return start
+        rule = infer_rule(Trial(start, sheets.chosen[fitted], sheets.official[fitted], scale), pool, options)
+        now = reproduced(rule)
+        shares = {code: float(now[members[code]].mean()) for code in failing()}
+        close = [code for code in codes if shares[code] > 0.5]
+        if close and close != codes and min(shares[code] for code in close) < 1:
+            return attempt(close, start)  # without the booklets that have a fault of their own
+        mended = [
+            code for code, share in shares.items() if share >= REPRODUCED and share > findings[code].share
+        ]
+        held_out = np.setdiff1d(np.flatnonzero(np.isin(sheets.booklet, mended)), fitted)
+        if len(held_out) < FEWEST_HELD_OUT or now[held_out].mean() < REPRODUCED:
+            return start
+        evidence = len(held_out), float(now[held_out].mean())
+        for code in mended:
+            before = findings[code]
+            findings[code] = Finding(
+                rule, before.students, before.share_as_published, shares[code], *evidence
+            )
+        return rule
+
+    together = failing()
+    common = attempt(together, published)
+    for code in failing():
+        if not findings[code].is_reproduced and together != [code]:
+            rule = attempt([code], common)
+            common = rule if common is published else common
+    return findings

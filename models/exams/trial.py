@@ -1,0 +1,109 @@
+"""A scoring rule, and its trial against official scores."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from models.exams.curves import ItemCurves
+from models.exams.likelihood import Scores
+from models.exams.posterior import Answers
+from models.exams.scoring import ENEM_GRID, Scale
+
+ROUNDING = 0.05  # points
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How a test is scored. An item without a curve is left out."""
+
+    curves: ItemCurves
+    key: np.ndarray  # (items,) index of the right option
+
+    def mark(self, chosen: np.ndarray) -> np.ndarray:
+        """(students, items) options, -1 where not presented -> 1 right, 0 wrong, -1 not presented."""
+        return np.where(chosen < 0, np.int8(-1), chosen == self.key).astype(np.int8)
+
+    def with_curves(self, items: np.ndarray | int, rows: np.ndarray) -> "Rule":
+        changed = self.curves.rows()
+        changed[items] = rows
+        return replace(self, curves=ItemCurves.from_rows(changed))
+
+    def with_item(self, item: int, key: int, row: np.ndarray) -> "Rule":
+        keys = self.key.copy()
+        keys[item] = key
+        return replace(self.with_curves(item, row), key=keys)
+
+
+class Trial:
+    """A rule tried on some students: how far it misses, and how that would change."""
+
+    def __init__(self, rule: Rule, chosen: np.ndarray, official: np.ndarray, scale: Scale) -> None:
+        self.rule, self.chosen, self.official, self.scale = rule, chosen, official, scale
+        self.correct = rule.mark(chosen)
+        self.answers = Answers(self.correct, torch.float64)
+        blocks = [(b.weights, b.design.clone()) for b in self.answers.posteriors(rule.curves, ENEM_GRID)]
+        weights, self.design = torch.cat([b[0] for b in blocks], 1), torch.cat([b[1] for b in blocks])
+        points = self.answers.tensor(scale.slope * ENEM_GRID.theta + scale.intercept)
+        score = points @ weights
+        # Points that a student's score gains for each unit of log-likelihood added at each ability.
+        self.leverage = weights * (points[:, None] - score)
+        self.miss = score.cpu().numpy() - official
+
+    def under(self, rule: Rule) -> "Trial":
+        return Trial(rule, self.chosen, self.official, self.scale)
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(np.abs(self.miss).max() < 2 * ROUNDING)
+
+    @property
+    def width(self) -> float:
+        """The size past which a miss is discounted, so that a stray booklet cannot bend the fit."""
+        return 4 * max(float(np.median(np.abs(self.miss))), ROUNDING / 2)
+
+    def loss(self, width: float) -> float:
+        """For judging a change: it grows only as the log of a large miss."""
+        return float(np.log1p((self.miss / width) ** 2).sum())
+
+    def distance(self, width: float) -> float:
+        """For fitting: it grows as a large miss does, so the few students who fix a hard item still pull."""
+        return float((np.hypot(1, self.miss / width) - 1).sum())
+
+    def weights(self) -> np.ndarray:
+        return 1 / np.hypot(1, self.miss / self.width)
+
+    def jacobian(self) -> np.ndarray:
+        """(students, 3, items): points for a unit of each item's slope, intercept and logit of c."""
+        return Scores(self.answers, self.rule.curves, ENEM_GRID)(self.leverage, self.design).cpu().numpy()
+
+    def effects(self, curves: ItemCurves) -> tuple[np.ndarray, np.ndarray]:
+        """To first order, the points that a right and a wrong answer bring: each (students, curves)."""
+        leverage = self.leverage.cpu().numpy().T
+        right, wrong = curves.log_probabilities(ENEM_GRID.theta)
+        return leverage @ right, leverage @ wrong
+
+    def cost_of_changes(self, pool: ItemCurves, options: int) -> np.ndarray:
+        """(options, items, pool): how the weighted squared misses change if one item takes that key and curve."""
+        weights, miss = self.weights()[:, None], self.miss[:, None]
+        rest = miss - np.where(self.correct == 1, *self.effects(self.rule.curves))
+
+        def cost(who: np.ndarray, effect: np.ndarray) -> np.ndarray:
+            who = who * weights
+            return (
+                (who * (rest**2 - miss**2)).sum(axis=0)[:, None]
+                + 2 * (who * rest).T @ effect
+                + who.T @ effect**2
+            )
+
+        right, wrong = self.effects(pool)
+        chose = (self.chosen == key for key in range(options))
+        return cost(self.chosen >= 0, wrong) + np.stack(
+            [cost(who, right) - cost(who, wrong) for who in chose]
+        )
+
+
+def differs(one: Rule, other: Rule) -> np.ndarray:
+    """(items,): where two rules have another curve or key."""
+    same = np.isclose(one.curves.rows(), other.curves.rows(), rtol=0, atol=0, equal_nan=True).all(axis=1)
+    return ~same | (one.key != other.key)
