@@ -1,0 +1,132 @@
+"""Input-oriented data envelopment analysis, on SciPy's HiGHS.
+
+A unit's efficiency is the least θ for which some mix λ of units makes its outputs from θ times its inputs:
+
+    minimise θ   subject to   λ·X ≤ θ·x,   λ·Y ≥ y,   λ ≥ 0,   and Σλ = 1 under variable returns.
+
+Written whole, that is a program as wide as the table for every row. A best mix holds no more units than
+there are indicators, so each program starts with a few likely peers, and its dual prices say which other
+units would lower θ (column generation). When none would, θ is exact.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+UNITS_PER_CALL = 48
+TOLERANCE = 1e-8
+# Dropping unused peers keeps the programs small; keeping them after these rounds guarantees an end.
+ROUNDS_THAT_FORGET = 8
+NEARLY_USED = 0.1  # A peer with a reduced cost below this is kept for the next round.
+# A unit is its own peer at this many times its inputs. That keeps its program feasible and changes no
+# θ below 1, yet makes the prices of an efficient unit show its lead, which proves it efficient early.
+HANDICAP = 2.0
+
+
+def is_comparable(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """Units with every value known, none negative, and some input used: (units,)."""
+    return (inputs >= 0).all(axis=1) & (outputs >= 0).all(axis=1) & (inputs > 0).any(axis=1)
+
+
+def efficiency(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """(units, inputs), (units, outputs) -> θ under constant and under variable returns (2, units).
+
+    A unit that is not comparable gets NaN and is nobody's peer.
+    """
+    usable = is_comparable(inputs, outputs)
+    theta = np.full((2, len(inputs)), np.nan)
+    if usable.any():
+        # Outputs are negated so that every constraint reads "at most".
+        units, copy_of = np.unique(np.hstack([inputs, -outputs])[usable], axis=0, return_inverse=True)
+        typical = np.abs(units).mean(axis=0)
+        search = _Search(units / np.where(typical > 0, typical, 1), inputs.shape[1])
+        constant = search.run(variable_returns=False)
+        variable = np.maximum(search.run(variable_returns=True), constant)
+        theta[:, usable] = np.stack([constant, variable])[:, copy_of]
+    return theta
+
+
+class _Search:
+    """What is known of each unit. All of it carries over from constant to variable returns."""
+
+    def __init__(self, units: np.ndarray, inputs: int) -> None:
+        self.units = units
+        self.is_input = np.arange(units.shape[1]) < inputs
+        self.is_efficient = np.zeros(len(units), dtype=bool)
+        self.peers = [np.array([unit]) for unit in range(len(units))]
+        self.useful = list(self.peers)
+        self.prices = 1 / (np.abs(units) + 0.1)
+        self.rebate = np.zeros(len(units))  # The price of Σλ = 1.
+
+    def run(self, *, variable_returns: bool) -> np.ndarray:
+        theta = np.full(len(self.units), HANDICAP)
+        todo, rounds = np.flatnonzero(~self.is_efficient), 0
+        while len(todo):
+            solved = []
+            for batch in np.array_split(todo, -(-len(todo) // UNITS_PER_CALL)):
+                # A unit already shown to be inefficient is in nobody's best mix.
+                frontier = np.flatnonzero(theta > 1 - TOLERANCE)
+                if unsettled := self._add_peers(batch, frontier, rounds):
+                    theta[unsettled] = self._solve(unsettled, variable_returns)
+                    solved += unsettled
+            todo, rounds = np.array(solved, dtype=int), rounds + 1
+        self.is_efficient |= theta > 1 - TOLERANCE
+        return np.where(self.is_efficient, 1.0, theta.clip(min=0))
+
+    def _add_peers(self, batch: np.ndarray, frontier: np.ndarray, rounds: int) -> list[int]:
+        """Give each unit the peers that look best at its prices; return those that need solving again."""
+        prices, units = self.prices[batch], self.units[frontier].T
+        cost = prices[:, self.is_input] @ units[self.is_input]
+        worth = self.rebate[batch, None] - prices[:, ~self.is_input] @ units[~self.is_input]
+        payoff = worth / cost
+        # The unit that pays best at any prices is efficient, and needs no program.
+        self.is_efficient[frontier[payoff.argmax(axis=1)[payoff.max(axis=1) > 0.5]]] = True
+        wanted = min(len(units) + 4, len(frontier))
+        best = np.argpartition(payoff, -wanted, axis=1)[:, -wanted:]
+        unsettled = []
+        for unit, payoffs, columns in zip(batch.tolist(), payoff, best, strict=True):
+            better = frontier[columns[payoffs[columns] > 1 + TOLERANCE]]
+            if self.is_efficient[unit] or (rounds and set(better.tolist()) <= set(self.peers[unit].tolist())):
+                continue
+            kept = self.useful[unit] if rounds < ROUNDS_THAT_FORGET else self.peers[unit]
+            self.peers[unit] = np.unique(np.concatenate([[unit], kept, frontier[columns]]))
+            unsettled.append(unit)
+        return unsettled
+
+    def _solve(self, batch: list[int], variable_returns: bool) -> np.ndarray:
+        """Solve the units' programs as blocks of one, since a call costs more than a small program does."""
+        own = self.units[batch]
+        count, width = own.shape
+        scale = np.where(own != 0, np.abs(own), 1)
+        peers = np.concatenate([self.peers[unit] for unit in batch])
+        program = np.repeat(np.arange(count), [len(self.peers[unit]) for unit in batch])
+        is_self = peers == np.array(batch)[program]
+        mixes = self.units[peers] / scale[program] * np.where(is_self[:, None] & self.is_input, HANDICAP, 1)
+
+        # The variables are every program's θ, then every program's λ.
+        columns = np.vstack([-own / scale * self.is_input, mixes])
+        rows = np.concatenate([np.arange(count), program])[:, None] * width + np.arange(width)
+        convexity = sparse.csc_array((np.ones(len(peers)), (program, count + np.arange(len(peers)))))
+        result = linprog(
+            np.arange(len(columns)) < count,
+            A_ub=sparse.csc_array((columns.ravel(), rows.ravel(), np.arange(len(columns) + 1) * width)),
+            b_ub=(own / scale * ~self.is_input).ravel(),
+            A_eq=convexity if variable_returns else None,
+            b_eq=np.ones(count) if variable_returns else None,
+            method="highs-ds",
+            options={
+                "presolve": False,
+                "primal_feasibility_tolerance": 1e-9,
+                "dual_feasibility_tolerance": 1e-9,
+            },
+        )
+        if not result.success:
+            raise ArithmeticError(f"HiGHS did not solve a DEA program: {result.message}")
+        # No price is quite zero, so no unit's inputs cost nothing.
+        self.prices[batch] = (-result.ineqlin.marginals.reshape(count, width)).clip(min=1e-12) / scale
+        if variable_returns:
+            self.rebate[batch] = result.eqlin.marginals
+        is_useful = result.lower.marginals[count:] < NEARLY_USED
+        for number, unit in enumerate(batch):
+            self.useful[unit] = peers[is_useful & (program == number)]
+        return result.x[:count]

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+from models.institutions.dea import efficiency
+
+
+def whole_program(inputs, outputs, unit, variable_returns):
+    """The textbook program, against every unit."""
+    limits = np.block([[-inputs[unit][:, None], inputs.T], [np.zeros((outputs.shape[1], 1)), -outputs.T]])
+    convexity = {"A_eq": [[0] + [1] * len(inputs)], "b_eq": [1]} if variable_returns else {}
+    bounds = np.concatenate([np.zeros(inputs.shape[1]), -outputs[unit]])
+    return linprog([1] + [0] * len(inputs), limits, bounds, **convexity).fun
+
+
+def test_charnes_schools(shared_data):
+    folder = shared_data / "institutions"
+    sites = np.loadtxt(folder / "charnes1981.csv", delimiter=",", skiprows=1, usecols=range(1, 9))
+    expected = np.loadtxt(folder / "charnes1981_reference_efficiency.csv", delimiter=",", skiprows=1)
+    theta = efficiency(sites[:, :5], sites[:, 5:])
+    assert theta == pytest.approx(expected[:, 1:].T, abs=1e-9)
+    assert (theta == 1).sum(axis=1).tolist() == [19, 27]
+
+
+@pytest.mark.parametrize(("width", "kind"), [(1, "smooth"), (8, "smooth"), (3, "counts"), (3, "skewed")])
+def test_equals_the_whole_program(width, kind):
+    random = np.random.default_rng(width)
+    table = random.lognormal(0, 2.5 if kind == "skewed" else 0.6, (90, 2 * width))
+    if kind == "counts":
+        table = random.poisson(1.2, table.shape).astype(float)  # zeros, ties and copies
+        table = table[table[:, :width].any(axis=1)]
+    inputs, outputs = table[:, :width], table[:, width:]
+    expected = [[whole_program(inputs, outputs, u, v) for u in range(len(table))] for v in (False, True)]
+    assert efficiency(inputs, outputs) == pytest.approx(np.array(expected), abs=1e-7)
+
+
+def test_units_of_measure_and_row_order_change_nothing():
+    table = np.random.default_rng(0).lognormal(size=(60, 4))
+    rescaled = (table * [1e9, 1e-6, 1, 1e7])[::-1]
+    expected = efficiency(table[:, :2], table[:, 2:])
+    assert efficiency(rescaled[:, :2], rescaled[:, 2:])[:, ::-1] == pytest.approx(expected, abs=1e-9)
+
+
+def test_empty_negative_and_costless_units_are_nobodys_peers():
+    inputs = np.array([[2.0], [4], [np.nan], [-1], [0], [1]])
+    outputs = np.array([[2.0], [2], [9], [9], [9], [np.nan]])
+    assert efficiency(inputs, outputs)[0] == pytest.approx([1, 0.5, *[np.nan] * 4], nan_ok=True)
