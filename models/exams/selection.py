@@ -1,0 +1,119 @@
+"""Choose the model that the data can bear, and test it on students outside its fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from models.exams.calibration import Calibration, calibrate
+from models.exams.curves import ItemCurves
+from models.exams.diagnostics import item_fit
+from models.exams.parameters import Model
+from models.exams.scoring import estimate_abilities
+
+# Answers to the median item, and from the median student, that each model needs.
+NEEDS: dict[Model, tuple[int, int]] = {"3PL": (1000, 10), "2PL": (200, 3)}
+FOLDS = 5
+# With this many students, those held out are not worth a second fit.
+PLENTY, MOST_HELD_OUT = 25_000, 4_000
+# An anchor is let go when its share correct is off by this much, and by this many errors.
+DRIFT, DRIFT_ERRORS = 0.05, 3.3
+
+
+@dataclass(frozen=True)
+class Selection:
+    fit: Calibration
+    reason: str
+    is_shrunken: bool  # the fallback: a 1PL that leans on its priors, and need not beat the baseline
+    held_out_gain: float  # log-likelihood an answer over the items' means; NaN if there was no test
+    drift: np.ndarray  # (items,) anchors' observed less expected share correct; NaN for other items
+    released: np.ndarray  # (items,) anchors that drifted, and were estimated afresh
+    rejected: list[str] = field(default_factory=list)
+
+
+def select(
+    correct: np.ndarray,
+    anchors: ItemCurves | None = None,
+    *,
+    model: Model | None = None,
+    most_steps: int = 300,
+) -> Selection:
+    """`correct` is int8 (students, items), its rows in an order that has nothing to do with the answers.
+
+    `model` asks for one model. Like any other, it gives way to a simpler one if it fails its tests.
+    """
+    anchors = ItemCurves.unknown(correct.shape[1]) if anchors is None else anchors
+    seen = correct >= 0
+    answers = seen.sum(axis=0)
+    per_item, per_student = int(np.median(answers[answers > 0])), int(np.median(seen.sum(axis=1)))
+    bearable = [name for name, need in NEEDS.items() if per_item >= need[0] and per_student >= need[1]]
+    reason = f"the median item has {per_item:,} answers and the median student {per_student:,}"
+
+    def fit(name: Model, rows: np.ndarray = correct) -> Calibration:
+        return calibrate(rows, name, anchors=anchors, most_steps=most_steps)
+
+    kept = correct[MOST_HELD_OUT:] if len(correct) >= PLENTY else correct
+    fits = {name: fit(name, kept) for name in ([model] if model else bearable)}
+    if len(fits) == 2 and fits["3PL"].log_likelihood - fits["2PL"].log_likelihood < (answers > 0).sum():
+        del fits["3PL"]
+        reason += "; guessing does not improve the fit (AIC)"
+    reason = "it was asked for" if model else reason
+    rejected = []
+    for name, chosen in fits.items():
+        if not chosen.converged:
+            rejected.append(f"the {name} did not converge in {chosen.steps} steps")
+            continue
+        gain = _held_out_gain(correct, chosen, lambda rows, name=name: fit(name, rows))  # type: ignore[misc]
+        if gain > 0:
+            break
+        rejected.append(f"the {name} did not predict held-out students better than the items' means")
+    else:
+        chosen, gain = fit("1PL"), np.nan
+
+    drift, released = np.full(len(anchors), np.nan), np.zeros(len(anchors), bool)
+    while anchors.known.any():
+        measured = item_fit(correct, chosen.curves, chosen.grid(correct))
+        drift = np.where(anchors.known, measured.deviation, drift)
+        size = np.nan_to_num(np.abs(measured.deviation) / measured.deviation_se) * anchors.known
+        size *= np.abs(measured.deviation) > DRIFT
+        # Most of the anchors must stand, or there is no scale to hold.
+        if size.max() < DRIFT_ERRORS or anchors.known.sum() <= 2 * (released.sum() + 1):
+            break
+        released[size.argmax()] = True
+        anchors = anchors.where(~released)
+        chosen = fit(chosen.model)
+    return Selection(
+        chosen, "; ".join([reason, *rejected]), bool(np.isnan(gain)), gain, drift, released, rejected
+    )
+
+
+def gain_over_means(correct: np.ndarray, fit: Calibration, means: np.ndarray) -> np.ndarray:
+    """(students,): log-likelihood under the fit, less that under each item's share correct alone."""
+    known = fit.curves.known
+    baseline = (correct == 1) @ (np.log(means) * known) + (correct == 0) @ (np.log1p(-means) * known)
+    return estimate_abilities(correct, fit.curves, fit.grid(correct)).log_likelihood - baseline
+
+
+def item_means(correct: np.ndarray) -> np.ndarray:
+    return ((correct == 1).sum(axis=0) + 1) / ((correct >= 0).sum(axis=0) + 2)
+
+
+def _held_out_gain(
+    correct: np.ndarray, fit: Calibration, refit: Callable[[np.ndarray], Calibration]
+) -> float:
+    """Cross-validation, which stops as soon as the gain is beyond doubt."""
+    if len(correct) >= PLENTY:
+        held_out = correct[:MOST_HELD_OUT]
+        gain = gain_over_means(held_out, fit, item_means(correct[MOST_HELD_OUT:])).sum()
+        return float(gain / (held_out >= 0).sum())
+    if len(correct) < FOLDS:
+        return np.nan
+    gains, answers = np.zeros(0), 0
+    for fold in range(FOLDS):
+        out = np.arange(len(correct)) % FOLDS == fold
+        training = correct[~out]
+        gains = np.append(gains, gain_over_means(correct[out], refit(training), item_means(training)))
+        answers += (correct[out] >= 0).sum()
+        if len(gains) >= 100 and gains.mean() > 4 * gains.std() / np.sqrt(len(gains)):
+            break
+    return float(gains.sum() / answers)
