@@ -13,6 +13,7 @@ from urllib.parse import quote, urlsplit
 
 import mlflow
 import sqlalchemy
+from filelock import FileLock
 from mlflow.exceptions import MlflowException
 from mlflow.store.db.utils import _initialize_tables
 
@@ -42,7 +43,9 @@ def tracking_uri(workspace: Workspace, settings: RegistrySettings) -> str:
 class Registry:
     def __init__(self, workspace: Workspace, settings: RegistrySettings) -> None:
         self.ledger, self.uri = workspace.ledger, tracking_uri(workspace, settings)
-        self.artifacts = None if settings.tracking_uri else _local_store(workspace)
+        # `trilha serve` and `trilha models` get here without being the workspace's one writer.
+        with FileLock(workspace.store / "mlflow.lock", mode=0o600):
+            self.artifacts = None if settings.tracking_uri else _local_store(workspace)
         mlflow.set_tracking_uri(self.uri)
         mlflow.set_registry_uri(self.uri)
         with self._reaching():
@@ -75,12 +78,14 @@ class Registry:
             )
         return self.versions(name)[number]
 
-    def champion(self, name: str) -> int | None:
-        """The version that the alias names. A move made in MLflow itself is checked and recorded here."""
+    def aliases(self, name: str) -> dict[str, int]:
         with self._reaching():
             aliases = self.client.get_registered_model(name).aliases if self._exists(name) else {}
-        live = int(aliases[CHAMPION]) if CHAMPION in aliases else None
-        decisions = self.decisions(name)
+        return {alias: int(version) for alias, version in aliases.items()}
+
+    def champion(self, name: str) -> int | None:
+        """The version that the alias names. A move made in MLflow itself is checked and recorded here."""
+        live, decisions = self.aliases(name).get(CHAMPION), self.decisions(name)
         if live is not None and live != (decisions[-1]["live"] if decisions else None):
             self.decide(name, live, "promoted", "the alias was moved in MLflow", by="mlflow")
         elif live is None and decisions and decisions[-1]["live"] in self.numbers(name):

@@ -24,7 +24,8 @@ FROM meta.sources WHERE dataset = ? ORDER BY source
 """
 REASONS = """
 SELECT reason, count(*) FROM storage.quarantine
-WHERE source_id IN (SELECT source_id FROM meta.sources WHERE dataset = ?) GROUP BY reason ORDER BY 2 DESC, 1 LIMIT 20
+WHERE source_id IN (SELECT source_id FROM meta.sources WHERE dataset = ?)
+GROUP BY reason ORDER BY 2 DESC, 1 LIMIT 20
 """
 DECISION_TONES = {"promoted": "good", "challenger": "warn", "rejected": "bad"}
 

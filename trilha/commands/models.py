@@ -1,0 +1,133 @@
+"""`trilha models`: review the registry."""
+
+import getpass
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, print_table, say
+from warehouse.errors import Refusal
+from warehouse.workspace import Workspace
+
+if TYPE_CHECKING:
+    from tasks.registry.client import Registry
+
+app = typer.Typer(help="List, compare, promote and roll back registered models.", no_args_is_help=True)
+
+Model = Annotated[
+    str | None,
+    typer.Argument(help="NAME or NAME/VERSION. It may be left out when just one model has a challenger."),
+]
+Reason = Annotated[str, typer.Option(help="Why. It is kept in meta.model_decisions, which analysts read.")]
+
+
+@app.command("list")
+def list_models(workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
+    """Every version of every model, with its aliases and gates."""
+    place = open_workspace(workspace)
+    place.require()
+    names = sorted({event["model"] for event in place.ledger.events("model")})
+    if not names:
+        say("No model has been registered here. Put files in the inbox and type `trilha run`.")
+        return
+    registry, rows = _registry(place), []
+    for name in names:
+        aliases = registry.aliases(name)
+        decided = {event["version"]: event for event in registry.decisions(name)}
+        for version, entry in sorted(registry.versions(name).items()):
+            last = decided.get(version)
+            rows.append(
+                (
+                    f"{name}/{version}",
+                    ", ".join(alias for alias, number in aliases.items() if number == version),
+                    "passed" if entry["passed"] else "failed",
+                    entry["at"][:10],
+                    last and f"{last['decision']} by {last['by']}: {last['reason']}",
+                )
+            )
+    print_table(("model", "alias", "gates", "trained", "last decision"), rows)
+
+
+@app.command()
+def compare(
+    model: Model = None,
+    against: Annotated[int | None, typer.Option(help="The other version, if not the champion.")] = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Score a version (by default the challenger) and the champion on the same held-out data."""
+    from tasks.registry import review
+    from tasks.registry.candidate import Gate
+
+    place = open_workspace(workspace)
+    registry = _registry(place)
+    name, version = review.resolve(registry, model)
+    versions, aliases = review.contenders(registry, name, version, against), registry.aliases(name)
+    scores = review.evaluate(place, registry, name, versions)
+    roles = {number: f" ({alias})" for alias, number in aliases.items()}
+    header = [f"version {number}{roles.get(number, '')}" for number in versions]
+    metrics = dict.fromkeys(metric for score in scores for metric in score)
+    print_table(
+        ("metric", *header),
+        ((metric, *(_interval(score.get(metric)) for score in scores)) for metric in metrics),
+        title=f"{name} on today's held-out data, with 95% intervals",
+    )
+    gates = [
+        (number, "passed" if gate.passed else "FAILED", gate)
+        for number in versions
+        for gate in (Gate(**fields) for fields in registry.versions(name)[number]["gates"])
+    ]
+    print_table(("version", "result", "gate"), gates, title="Gates, as measured in training")
+
+
+@app.command()
+def promote(reason: Reason, model: Model = None, workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
+    """Make a version (by default the challenger) the champion."""
+    from tasks.registry import review
+
+    place = open_workspace(workspace)
+    with place.writing():
+        registry = _registry(place)
+        name, version = review.resolve(registry, model)
+        version = review.promotion_target(registry, name, version)
+        _decide(registry, name, version, "promoted", reason)
+
+
+@app.command()
+def rollback(
+    model: Annotated[str, typer.Argument(help="The model's name.")],
+    reason: Reason = "rolled back from the command line",
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Make the previous champion the champion again."""
+    from tasks.registry import review
+
+    place = open_workspace(workspace)
+    with place.writing():
+        registry = _registry(place)
+        name, version = review.resolve(registry, model)
+        _decide(registry, name, version or review.previous_champion(registry, name), "rolled_back", reason)
+
+
+def _decide(registry: "Registry", name: str, version: int, decision: str, reason: str) -> None:
+    if not reason.strip():
+        raise Refusal("--reason", "it is empty.", "Say why: the decision is kept for good.")
+    # A move made in MLflow is recorded first. If that move is the mistake being mended, it is refused.
+    with suppress(Refusal):
+        registry.champion(name)
+    registry.decide(name, version, decision, reason, by=getpass.getuser())
+    say(f"{name}/{version} is the champion. The next `trilha run` makes the tables with it.")
+
+
+def _registry(place: Workspace) -> "Registry":
+    from flows.settings import read_settings
+    from tasks.registry.client import Registry
+
+    place.require()
+    if not place.ledger.latest("model"):
+        raise Refusal(str(place.root), "no model has been registered here.", "Type `trilha run` first.")
+    return Registry(place, read_settings(place).registry)
+
+
+def _interval(estimate: tuple[float, float, float] | None) -> str:
+    return "" if estimate is None else "{:.4f} ({:.4f} to {:.4f})".format(*estimate)
