@@ -11,6 +11,7 @@ from prefect import Flow, flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
+from flows.alerts import alert_finished, alert_stopped
 from flows.settings import Settings, read_settings
 from tasks.build import Build, Progress, explain
 from tasks.housekeeping import finish_erasures
@@ -41,7 +42,19 @@ def run_night(
     accept_shrink: bool = False,
     progress: Progress = lambda dataset, step, seconds: None,
 ) -> Night:
-    """Run the flow in this process."""
+    """Run the flow in this process, and alert if it failed or raised flags."""
+    try:
+        night = _run_alone(workspace, pipelines, accept_shrink, progress)
+    except Exception:
+        alert_stopped(workspace)
+        raise
+    alert_finished(night.build)
+    return night
+
+
+def _run_alone(
+    workspace: Workspace, pipelines: Sequence[str] | None, accept_shrink: bool, progress: Progress
+) -> Night:
     with workspace.writing():
         settings, run_id = read_settings(workspace), release.new_id()
         workspace.ledger.append(

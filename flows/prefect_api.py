@@ -10,7 +10,7 @@ def use_prefect_api(settings: Settings) -> None:
     """The one that the settings or PREFECT_API_URL name, or else a temporary one. Call before importing Prefect."""
     # The run prints its own progress and failures; Prefect would add a traceback to each.
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
-    url = getattr(getattr(settings, "schedule", None), "prefect_api_url", None)
+    url = settings.schedule.prefect_api_url
     if url:
         os.environ["PREFECT_API_URL"] = url
     elif not os.environ.get("PREFECT_API_URL"):

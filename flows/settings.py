@@ -1,11 +1,14 @@
 """Every setting of `trilha.toml`."""
 
+from flows.schedule_settings import AlertSettings, ScheduleSettings
 from tasks.settings import ClusterSettings, RegistrySettings, ReleaseSettings, Section
 from warehouse.reading.toml import read_toml
 from warehouse.workspace import Workspace
 
 
 class Settings(Section):
+    schedule: ScheduleSettings = ScheduleSettings()
+    alerts: AlertSettings = AlertSettings()
     releases: ReleaseSettings = ReleaseSettings()
     registry: RegistrySettings = RegistrySettings()
     cluster: ClusterSettings = ClusterSettings()

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from trilha.commands import housekeeping, init, query, run, status
+from trilha.commands import housekeeping, init, models, query, run, serve, status
 from trilha.terminal import errors
 from warehouse.errors import Refusal
 
@@ -18,6 +18,8 @@ for command in (init.init, run.run, status.status, query.query):
     app.command()(command)
 for command in (housekeeping.rollback, housekeeping.drop, housekeeping.restore, housekeeping.forget):
     app.command()(command)
+app.command()(serve.serve)
+app.add_typer(models.app, name="models")
 
 
 def main() -> None:

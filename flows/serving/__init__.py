@@ -1,0 +1,1 @@
+"""What `trilha serve` runs: Prefect's server and worker, and the MLflow UI."""
