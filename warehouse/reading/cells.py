@@ -96,6 +96,12 @@ def timestamps(table: Table, rows: Rows, name: str) -> pa.Array:
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         with suppress(pa.ArrowInvalid):
             return column.cast(kind).cast(pa.timestamp("us"))
+    with suppress(pa.ArrowInvalid):
+        count = column.cast(pa.int64())
+        low, high = (bound.as_py() for bound in pc.min_max(count).values())
+        for unit, start in (("s", 10**9), ("ms", 10**12)):  # Unix time, from 2001 to 2096
+            if start <= low and high < 4 * start:
+                return count.cast(pa.timestamp(unit)).cast(pa.timestamp("us"))
     parts = pc.extract_regex(column, _DAY_AND_CLOCK)
     coded = pc.struct_field(parts, "day").dictionary_encode()
     readings = [spelling.date_readings(text) for text in coded.dictionary.to_pylist()]

@@ -29,7 +29,7 @@ _SEP_LINE = re.compile(r'"?sep=([\t -~])"?[,;\t]*\s*', re.IGNORECASE)
 _CLOSE_THE_QUOTE = 'Close the quote, write a quote inside a cell as "", or save the file as xlsx.'
 
 
-def delimited_layout(source: Source, expect: Collection[str]) -> Layout:
+def delimited_layout(source: Source, expect: Collection[str], pad: bool) -> Layout:
     with closing(source.utf8_blocks(HEAD_BYTES)) as blocks:
         head = next(blocks, b"")
     lines = [decode(line) for line in head.splitlines(keepends=True)]
@@ -53,6 +53,7 @@ def delimited_layout(source: Source, expect: Collection[str]) -> Layout:
         width=len(titles),
         skipped_bytes=sum(map(len, head.splitlines(keepends=True)[:skipped_lines])),
         first_line=skipped_lines + 1,
+        pad=pad,
         spaced=lines[skipped_lines - 1].count(best.separator + " ") >= max(1, len(titles) - 1),
     )
     shown = decimal_mark_shown(cell.strip() for row in below for cell in row[:200])
@@ -107,6 +108,7 @@ class _Body:
     width: int
     skipped_bytes: int
     first_line: int
+    pad: bool  # short rows end in empty cells
     spaced: bool  # typed with a space after each separator
 
     def blocks(self, positions: list[int], trim: bool) -> Iterator[Block]:
@@ -184,7 +186,8 @@ class _Body:
             if too_long.size:
                 cause = f"line {{line}} is longer than the limit of {limits.size(limits.ROW_BYTES)} a row."
                 raise _BrokenError(int(rows.first_lines[too_long[0]]), cause, "Shorten or remove that row.")
-        if chunk.is_unfinished and rows.cell_counts()[-1] < self.width and not rows.blank_rows()[-1]:
+        may_be_cut = chunk.is_unfinished and not self.pad
+        if may_be_cut and rows.cell_counts()[-1] < self.width and not rows.blank_rows()[-1]:
             cause = "the file ends in the middle of line {line}: it is cut short or still being copied."
             raise _BrokenError(int(rows.first_lines[-1]), cause, COPY_AGAIN)
 
@@ -198,11 +201,13 @@ class _Body:
         stop -= (rows.bytes[stop - 1] == CR) & (rows.bytes[stop] != CR)
         separators = np.flatnonzero(rows.bytes == rows.separator)
         trailing = np.searchsorted(separators, stop) - np.searchsorted(separators, stop - extra)
-        good = (extra >= 0) & (trailing == extra) & ~blank
+        good = np.where(extra < 0, self.pad, trailing == extra) & ~blank
         keep = np.repeat(good, np.diff(rows.bounds))
         for back in range(1, extra[good].max(initial=0) + 1):
             keep[stop[good & (extra >= back)] - back] = False
-        columns = self._columns(rows.bytes[keep], positions, chunk.has_quotes)
+        padding = np.repeat(stop, np.where(good, np.maximum(-extra, 0), 0))
+        mended = np.insert(rows.bytes, padding, rows.separator)[np.insert(keep, padding, True)]
+        columns = self._columns(mended, positions, chunk.has_quotes)
         bad = ~good & ~blank
         malformed = [
             (rows.first_lines[bad & (extra < 0)], f"fewer cells than the header's {self.width}"),

@@ -3,49 +3,33 @@
 import difflib
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from warehouse.errors import Refusal
 from warehouse.reading import header, limits, typed
+from warehouse.reading.account import LINE as LINE
+from warehouse.reading.account import Tally
 from warehouse.reading.delimited import delimited_layout
 from warehouse.reading.layout import Layout, strip
 from warehouse.reading.source import ZIP, Source, members
 
-# No column's key starts with an underscore, so these never collide with one.
-LINE = "_line"
 ROW_NAMES = "_row_names"
-
-Rows = TypeVar("Rows", pa.RecordBatch, pa.Table)
-_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 
 
-@dataclass(frozen=True)
-class Account:
-    """What became of a file's rows: read = loaded + the rows of `quarantine` (line, reason)."""
-
-    read: int
-    loaded: int
-    quarantine: pa.Table
-
-
-class Table:
+class Table(Tally):
     """One table, to be read once. Columns go by their keys: see `header.key`."""
 
     def __init__(self, name: str, layout: Layout) -> None:
-        self.name = name
+        super().__init__(name)
         self.decimal_mark, self.day_first = layout.decimal_mark, layout.day_first
         self.titles: dict[str, str] = {}
-        self.rows_read = 0
         self._layout = layout
         self._positions: dict[str, int] = {}
         self._doubled: set[str] = set()
-        self._rejected: list[tuple[np.ndarray, str, bool]] = []
         if len(layout.header) > limits.COLUMNS:
             raise Refusal(
                 name, f"it has more than {limits.COLUMNS:,} columns.", "Keep those that are needed."
@@ -106,51 +90,6 @@ class Table:
         schema = pa.schema([*((name, pa.string()) for name in names), (LINE, pa.int64())])
         return pa.Table.from_batches(list(self.batches(columns, trim)), schema)
 
-    def reject(self, lines: Any, reason: str, expected: bool = False) -> None:
-        """Quarantine rows. `expected` ones, such as absent candidates, are not held against the file."""
-        if len(lines):
-            self._rejected.append((np.asarray(lines, np.int64), reason, expected))
-
-    def keep(self, rows: Rows, ok: Any, reason: str, expected: bool = False) -> Rows:
-        """The rows where `ok` is true. The others are quarantined."""
-        ok = pc.fill_null(pa.array(ok, pa.bool_()) if isinstance(ok, np.ndarray | list) else ok, False)
-        if pc.all(ok, min_count=0).as_py():
-            return rows
-        self.reject(rows[LINE].filter(pc.invert(ok)), reason, expected)
-        return rows.filter(ok)
-
-    def account(self, loaded: int, bad_share: float = limits.BAD_ROW_SHARE) -> Account:
-        """Check that no row went missing, and refuse the file if too many were bad."""
-        groups = self._rejected
-        every_line = np.concatenate([np.empty(0, np.int64), *(lines for lines, _, _ in groups)])
-        lines, first = np.unique(every_line, return_index=True)
-        group = np.repeat(np.arange(len(groups)), [lines.size for lines, _, _ in groups])[first]
-        if loaded + lines.size != self.rows_read:
-            raise RuntimeError(
-                f"{self.name}: {self.rows_read:,} rows were read, "
-                f"but {loaded:,} were loaded and {lines.size:,} quarantined."
-            )
-        reasons = pa.array([reason for _, reason, _ in groups], pa.string()).take(group)
-        quarantine = pa.table({"line": lines, "reason": reasons})
-        is_bad = ~np.array([expected for _, _, expected in groups], bool)[group]
-        if is_bad.sum() > bad_share * self.rows_read:
-            raise self._too_many(quarantine.filter(is_bad), bad_share)
-        return Account(self.rows_read, loaded, quarantine)
-
-    def _too_many(self, bad: pa.Table, bad_share: float) -> Refusal:
-        counts = bad.group_by("reason", use_threads=False).aggregate([("line", "count"), ("line", "min")])
-        commonest = counts.sort_by([("line_count", "descending"), ("line_min", "ascending")]).slice(0, 3)
-        listed = "; ".join(
-            f"{row['reason']} ({row['line_count']:,}, first on line {row['line_min']:,})"
-            for row in commonest.to_pylist()
-        )
-        return Refusal(
-            self.name,
-            f"{bad.num_rows:,} of {self.rows_read:,} rows are bad, "
-            f"above the limit of {bad_share:.0%}: {listed}.",
-            "Correct or remove those rows, and run again.",
-        )
-
     def _add_column(self, position: int, title: str) -> None:
         if header.is_unnamed(title):
             if position == 0:
@@ -185,24 +124,45 @@ class Table:
         )
 
 
-def open_table(path: Path, shown: str, member: str | None = None, expect: Collection[str] = ()) -> Table:
+def open_table(
+    path: Path,
+    shown: str,
+    member: str | None = None,
+    expect: Collection[str] = (),
+    sheet: str | None = None,
+    pad: bool = False,
+) -> Table:
     """Read a file's header. The format is told by the content, not by the name.
 
-    `shown` names the file in messages. `expect` holds names that the header probably has.
+    `shown` names the file in messages. `expect` holds names that the header probably has. With `pad`,
+    a row that is shorter than the header ends in empty cells instead of being malformed.
     """
+    source = _source(path, shown, member)
+    name = source.name if sheet is None else f"{source.name}, sheet {sheet}"
+    return Table(name, _layout(source, expect, sheet, pad))
+
+
+def sheets(path: Path, shown: str, member: str | None = None) -> list[str | None]:
+    """A workbook's visible sheets that are not empty; `[None]` for any other file."""
+    source = _source(path, shown, member)
+    found = typed.read_sheets(source) if source.head(4) in _WORKBOOKS else {}
+    return [*found] or [None]
+
+
+def _source(path: Path, shown: str, member: str | None) -> Source:
     if member is None:
         inside = members(path, shown)
         if len(inside) != 1:
             raise Refusal(shown, f"the zip holds {len(inside)} tables.", "Put one table in each file.")
         member = inside[0]
-    source = Source(path, shown if member is None else f"{shown}/{member}", member)
-    return Table(source.name, _layout(source, expect))
+    is_named = member is None or shown.endswith(f"/{member}")
+    return Source(path, shown if is_named else f"{shown}/{member}", member)
 
 
-def _layout(source: Source, expect: Collection[str]) -> Layout:
+def _layout(source: Source, expect: Collection[str], sheet: str | None, pad: bool) -> Layout:
     head = source.head(256)
-    if head.startswith((ZIP, _OLD_WORKBOOK)):
-        return typed.workbook_layout(source, expect)
+    if head.startswith(_WORKBOOKS):
+        return typed.workbook_layout(source, expect, sheet)
     if head.startswith(b"PAR1"):
         with source.path.open("rb") as file:
             return typed.parquet_layout(source, is_packed=file.read(4) != b"PAR1")
@@ -215,7 +175,7 @@ def _layout(source: Source, expect: Collection[str]) -> Layout:
         raise Refusal(
             source.name, "it is one JSON list.", "Save it as JSON Lines, with one object on each line."
         )
-    return delimited_layout(source, expect)
+    return delimited_layout(source, expect, pad)
 
 
 def _words(title: str) -> list[str]:

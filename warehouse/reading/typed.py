@@ -19,9 +19,9 @@ from warehouse.reading.source import COPY_AGAIN, ZIP, Source, decode
 BATCH_ROWS = 2**16
 
 
-def workbook_layout(source: Source, expect: Collection[str]) -> Layout:
+def workbook_layout(source: Source, expect: Collection[str], sheet: str | None) -> Layout:
     """The one visible sheet that holds the table. Sheets of notes beside it are passed over."""
-    sheets = {name: rows for name, rows in _sheets(source).items() if any(any(row) for row in rows)}
+    sheets = {name: rows for name, rows in read_sheets(source).items() if sheet in (None, name)}
     heads = {name: rows[: header.HEAD_ROWS] for name, rows in sheets.items()}
     fitting = (
         [name for name, head in heads.items() if header.expected_row(head, expect) is not None]
@@ -111,7 +111,8 @@ def json_lines_layout(source: Source) -> Layout:
     return Layout([decode(title.encode(errors="replace")) for title in titles], blocks, decimal_mark=".")
 
 
-def _sheets(source: Source) -> dict[str, list[list[str]]]:
+def read_sheets(source: Source) -> dict[str, list[list[str]]]:
+    """The visible sheets that are not empty."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     content = source.whole()
@@ -120,7 +121,7 @@ def _sheets(source: Source) -> dict[str, list[list[str]]]:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 source.check_size(sum(part.file_size for part in archive.infolist()), limits.IN_MEMORY_BYTES)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        return {
+        sheets = {
             sheet.name: [
                 [_cell_text(cell) for cell in row]
                 for row in book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
@@ -128,6 +129,7 @@ def _sheets(source: Source) -> dict[str, list[list[str]]]:
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
         }
+    return {name: rows for name, rows in sheets.items() if any(map(any, rows))}
 
 
 def _cell_text(cell: Any) -> str:

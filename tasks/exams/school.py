@@ -1,0 +1,176 @@
+"""Loading a school's own test or mock exam from `inbox/assessments/NAME/`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import PurePosixPath
+
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from tasks.build import Scope
+from tasks.sources import load_sources, quarantine
+from tasks.steps import Work, step
+from tasks.validate import validate
+from warehouse.errors import Refusal
+from warehouse.exams import school, school_files
+from warehouse.exams.assessment import Assessment
+from warehouse.exams.mock_papers import Paper, paper_id
+from warehouse.exams.saving import write_assessment
+from warehouse.exams.school_cells import ResponseFile
+from warehouse.exams.school_design import Design, enem_id
+from warehouse.exams.school_marking import Item
+from warehouse.inbox import InboxFile
+from warehouse.manifest import Source
+from warehouse.reading.account import Tally
+from warehouse.reading.table import open_table
+from warehouse.reading.toml import read_toml
+from warehouse.store import Facts, Output
+
+ROWS = "rows.parquet"
+SHEETS = "sheets.parquet"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the small files say: assessment.toml, the items, and the year of a whole past paper."""
+
+    design: Design
+    items: list[Item]
+    paper: str | None
+
+
+def load_school_test(scope: Scope, enem: Mapping[str, Output]) -> Output:
+    """Load, check and stage one folder. The output opens as an `Assessment`; `enem` has the loaded years."""
+    sources = load_sources(scope, read_school_file, roster=lambda sources: _design(sources).roster)
+    responses = _with_role(sources, "responses")
+    plan = _plan(sources, f"inbox/assessments/{scope.dataset}")
+    # Only the years that it names, so that loading another year reruns nothing here.
+    years = {name: enem[name] for name in sorted(enem) if name in (plan.paper, *map(paper_id, plan.items))}
+    assembled = assemble_school_test(scope, responses, plan, years)
+    validate(scope, [*(source.output for source in sources), assembled])
+    return assembled
+
+
+def design_of(assembled: Output) -> Design:
+    return Design.model_validate(assembled.facts["design"])
+
+
+def reserved_papers(outputs: Iterable[Output], roster: str | None = None) -> set[tuple[str, str | None]]:
+    """(assessment id, area or None) of the papers that schools have reserved, or taken items from."""
+    reserved: set[tuple[str, str | None]] = set()
+    for output in outputs:
+        if "design" in output.facts and roster in (None, design_of(output).roster):
+            reserved |= design_of(output).reserved_papers | set(map(tuple, output.facts["papers_used"]))
+    return reserved
+
+
+@step(version=1)
+def read_school_file(work: Work, file: InboxFile) -> Facts:
+    name = PurePosixPath(file.name.lower())
+    if ".toml" in name.suffixes:
+        design = read_toml(file.path, file.name, Design)
+        return {"role": "design", "design": design.model_dump(mode="json")}
+    expect = (*school_files.STUDENT, *school_files.ITEM, *school_files.CORRECT, "co_item", "answer_key")
+    table = open_table(file.path, file.name, file.member, expect)
+    if school_files.is_item_list(table, name.name):
+        items = school_files.read_items(table)
+        account = table.account(len(items))
+        facts: Facts = {"role": "items", "items": items}
+    else:
+        rows, shape = school_files.read_responses(table)
+        account = table.account(rows.num_rows)
+        pq.write_table(
+            rows, work.path / ROWS, write_statistics=False, use_dictionary=_repetitive(rows.column_names)
+        )
+        years = (
+            pc.unique(rows["enem_year"]).drop_null().to_pylist() if "enem_year" in rows.column_names else []
+        )
+        facts = {
+            "role": "responses",
+            "shape": asdict(shape),
+            "years": sorted({*filter(None, map(enem_id, years))}),
+        }
+        facts["names_booklets"] = any(column.startswith("booklet") for column in rows.column_names)
+    quarantine(work, account.quarantine)
+    return facts | {"rows_read": account.read, "rows_bad": account.bad}
+
+
+@step(version=1)
+def assemble_school_test(work: Work, responses: list[Source], plan: Plan, enem: dict[str, Output]) -> Facts:
+    where, design = f"inbox/assessments/{work.dataset}", plan.design
+    files, years = [_stored(source) for source in responses], {n: Assessment(o.path) for n, o in enem.items()}
+    if plan.paper:
+        test = school.past_paper(files, Paper(years, plan.paper, where), design, where)
+    else:
+        test = school.own_test(files, [dict(item) for item in plan.items], design, years, where)
+    for source, account in zip(responses, test.accounts, strict=True):
+        quarantine(work, account.quarantine, source)
+    for note in test.notes:
+        work.say(note, loud=True)
+    if test.sheets is not None:
+        pq.write_table(test.sheets, work.path / SHEETS)
+    summary = write_assessment(
+        work,
+        assessment_id=work.dataset,
+        roster=design.roster,
+        kind=test.kind,
+        number=work.number,
+        items=test.items,
+        students=test.students,
+        answers=test.answers,
+        options=test.options,
+    )
+    taken = test.items.select(["source_assessment_id", "area"]).drop_null().to_pylist()
+    dated = design.model_copy(update={"taken_on": design.taken_on or school.first_date(files)})
+    return summary | {
+        "design": dated.model_dump(mode="json"),
+        "source_assessments": sorted(enem),
+        "papers_used": sorted({tuple(item.values()) for item in taken}),
+    }
+
+
+def _with_role(sources: list[Source], role: str) -> list[Source]:
+    return [source for source in sources if source.output.facts["role"] == role]
+
+
+def _design(sources: list[Source]) -> Design:
+    designs = _with_role(sources, "design")
+    if len(designs) > 1:
+        where, step = " and ".join(each.name for each in designs), "Keep one, named assessment.toml."
+        raise Refusal(where, "a test can have only one settings file.", step)
+    return design_of(designs[0].output) if designs else Design()
+
+
+def _plan(sources: list[Source], where: str) -> Plan:
+    design, responses = _design(sources), _with_role(sources, "responses")
+    items = school.merged_items(
+        {each.name: each.output.facts["items"] for each in _with_role(sources, "items")}
+    )
+    years = {year for source in responses for year in source.output.facts["years"]}
+    years |= {f"enem-{design.enem_year}"} if design.enem_year else set()
+    points = any({"enem_item", "number", "enem_year"} & set(item) for item in items)
+    names_booklets = design.booklet or any(each.output.facts["names_booklets"] for each in responses)
+    if design.booklet and not years and not any(map(paper_id, items)):
+        raise Refusal(
+            where, "assessment.toml names a booklet and no year.", "Add a line such as enem_year = 2019."
+        )
+    if design.enem_year and items and (points or not names_booklets):
+        return Plan(design, [{"enem_year": str(design.enem_year)} | item for item in items], None)
+    if any(map(paper_id, items)) or not (design.enem_year or (years and names_booklets)):
+        return Plan(design, items, None)
+    if len(years) > 1:
+        cause = f"its files name several years: {', '.join(sorted(years))}."
+        raise Refusal(where, cause, "Give each year's mock exam a folder of its own.")
+    return Plan(design, [], years.pop())
+
+
+def _stored(source: Source) -> ResponseFile:
+    facts, path = source.output.facts, source.output.path / ROWS
+    rows = pq.ParquetFile(path).read()
+    return ResponseFile(
+        rows, school_files.Shape(**facts["shape"]), Tally(source.name, facts["rows_read"], facts["rows_bad"])
+    )
+
+
+def _repetitive(columns: list[str]) -> list[str]:
+    return [name for name in columns if not name.startswith(("_", "time", "sheet"))]
