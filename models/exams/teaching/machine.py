@@ -1,0 +1,141 @@
+"""The Boltzmann machine with its top layer integrated out, on traits of mean 0 and covariance I.
+
+    log p(x, t) = Σᵢ xᵢ (aᵢ + Wᵢᵀt) - ½ tᵀΛt - κᵀt - log G
+
+Given the traits `t`, answers follow a multidimensional 2PL. Given every answer, the traits are normal
+with mean Λ⁻¹(Wᵀx - κ). `layers.py` writes the same distribution in the paper's two hidden layers.
+
+An item that is not `coupled` depends on the traits in the same way, but is left out of G: it has no
+say in what the population looks like. That suits items that few students saw.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor
+
+from models.exams.teaching.nodes import Sheets, array, tensor, thin
+
+NEARLY_COMPLETE = 0.1  # the share of missing answers up to which a mean field stands in for the nodes
+MEAN_FIELD_STEPS = 3
+CHUNK_CELLS = 1 << 20
+LOGIT_LIMIT = 30.0
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`correct` is always int8 (students, items): 1 right, 0 wrong, -1 not presented and summed out."""
+
+    intercepts: np.ndarray  # a (items,)
+    slopes: np.ndarray  # W (items, traits)
+    coupled: np.ndarray  # (items,) bool
+    precision: np.ndarray  # Λ (traits, traits)
+    tilt: np.ndarray  # κ (traits,)
+    nodes: np.ndarray  # (nodes, traits)
+    log_volume: np.ndarray  # (nodes,)
+
+    @property
+    def traits(self) -> int:
+        return self.slopes.shape[1]
+
+    @cached_property
+    def log_prior(self) -> np.ndarray:
+        """(nodes,): the population's share at each node."""
+        pull = np.logaddexp(0, self.logits(self.nodes)[:, self.coupled]).sum(axis=1)
+        energy = ((0.5 * self.nodes @ self.precision + self.tilt) * self.nodes).sum(axis=1)
+        density = pull - energy + self.log_volume
+        return density - np.logaddexp.reduce(density)
+
+    @cached_property
+    def mean_response(self) -> np.ndarray:
+        """μ (items,): the population's share of right answers."""
+        return np.exp(self.log_prior) @ self.probability(self.nodes)
+
+    def logits(self, traits: np.ndarray) -> np.ndarray:
+        """(students, traits) -> (students, items)."""
+        return self.intercepts + traits @ self.slopes.T
+
+    def probability(self, traits: np.ndarray) -> np.ndarray:
+        """P(right | traits): (students, traits) -> (students, items)."""
+        return expit(self.logits(traits))
+
+    def simulate(self, students: int, rng: np.random.Generator) -> np.ndarray:
+        """Complete sheets of students drawn from the machine's own population."""
+        chance = self.probability(self.nodes).astype(np.float32)
+        drawn = chance[rng.choice(len(chance), students, p=np.exp(self.log_prior))]
+        return (rng.random(drawn.shape, np.float32) < drawn).astype(np.int8)
+
+    def log_likelihood(self, correct: np.ndarray) -> np.ndarray:
+        """(students,): log p of the answers that each student gave."""
+        return array(
+            torch.cat([each.log_likelihood for each in Sheets(correct).posteriors(*self._tensors())])
+        )
+
+    def infer(self, correct: np.ndarray, items: np.ndarray | None = None) -> np.ndarray:
+        """E[t | answers]: float32 (students, traits). `items` names the columns, if some are left out."""
+        items = np.arange(len(self.coupled)) if items is None else items
+        coupled = self.coupled[items]
+        outer = np.flatnonzero(~coupled & self.slopes[items].any(axis=1))
+        presented = correct >= 0
+        answered = array(torch.from_numpy(presented).sum(dim=1, dtype=torch.int16))
+        answered = answered - presented[:, ~coupled].sum(axis=1)
+        easy = (answered >= (1 - NEARLY_COMPLETE) * self.coupled.sum()) & ~presented[:, outer].any(axis=1)
+        if easy.all():
+            return self._mean_field(correct, items)
+        traits = np.empty((len(correct), self.traits), np.float32)
+        if easy.any():
+            traits[easy] = self._mean_field(correct[easy], items)
+        intercepts, slopes, nodes, log_prior = self._tensors()
+        posteriors = Sheets(correct[~easy]).posteriors(intercepts[items], slopes[items], nodes, log_prior)
+        traits[~easy] = array(torch.cat([each.weights @ nodes for each in posteriors]))
+        return traits
+
+    def leave_one_out(self, correct: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each answer, from the student's other answers alone: the chance that it is right, and the
+        student's position along its item's row of `directions` (items, traits).
+
+        Both are (students, items), and mean nothing where the item was not presented.
+        """
+        intercepts, slopes, nodes, log_prior = self._tensors()
+        logits = (intercepts + nodes @ slopes.T).clamp(-LOGIT_LIMIT, LOGIT_LIMIT)
+        along = nodes @ tensor(directions).T
+        # Dividing the posterior by an answer's likelihood takes that answer out of it.
+        undo_right, undo_wrong = 1 + (-logits).exp(), 1 + logits.exp()
+        tables = torch.cat([undo_right, undo_wrong, undo_right * along, undo_wrong * along], dim=1)
+        chance, position = np.empty((2, *correct.shape), np.float32)
+        for each in Sheets(correct).posteriors(intercepts, slopes, nodes, log_prior):
+            right, wrong, at_right, at_wrong = (each.weights @ tables).chunk(4, dim=1)
+            is_right = tensor(correct[each.rows] == 1, torch.bool)
+            chance[each.rows] = array((1 / right).where(is_right, 1 - 1 / wrong))
+            position[each.rows] = array((at_right / right).where(is_right, at_wrong / wrong))
+        return chance, position
+
+    def _mean_field(self, correct: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The linear map, with each missing answer set to its chance. Exact for a complete sheet."""
+        missing = self.coupled.copy()
+        missing[items] &= (correct < 0).any(axis=0)
+        absent = np.flatnonzero(missing)
+        holes = np.ones((len(correct), len(absent)), bool)
+        holes[:, np.isin(absent, items)] = correct[:, missing[items]] < 0
+        covariance = np.linalg.inv(self.precision)
+        gains, origin = tensor(self.slopes @ covariance), tensor(-covariance @ self.tilt)
+        seen_gains, absent_gains = thin(gains[items]), thin(gains[absent])
+        intercepts, slopes = tensor(self.intercepts[absent]), tensor(self.slopes[absent].T)
+        usual = tensor(self.mean_response[absent])
+        traits = np.empty((len(correct), self.traits), np.float32)
+        step = max(1, CHUNK_CELLS // len(items))
+        for start in range(0, len(correct), step):
+            rows = slice(start, start + step)
+            known = origin.addmm(tensor(correct[rows] == 1, torch.uint8).float(), seen_gains)
+            hole = tensor(holes[rows])
+            mean = known.addmm(hole * usual, absent_gains)
+            for _ in range(MEAN_FIELD_STEPS):
+                mean = known.addmm(intercepts.addmm(mean, slopes).sigmoid_().mul_(hole), absent_gains)
+            traits[rows] = array(mean)
+        return traits
+
+    def _tensors(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        return tensor(self.intercepts), tensor(self.slopes), thin(tensor(self.nodes)), tensor(self.log_prior)
