@@ -12,6 +12,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from flows.alerts import alert_finished, alert_stopped
+from flows.exams import exams
+from flows.institutions import institutions
 from flows.settings import Settings, read_settings
 from tasks.build import Build, Progress, explain
 from tasks.housekeeping import finish_erasures
@@ -22,7 +24,7 @@ from warehouse.errors import Refusal
 from warehouse.manifest import Manifest
 from warehouse.workspace import Workspace
 
-PIPELINES: dict[str, Flow[[Build, Settings], None]] = {}
+PIPELINES: dict[str, Flow[[Build, Settings], None]] = {"exams": exams, "institutions": institutions}
 
 
 @dataclass(frozen=True)

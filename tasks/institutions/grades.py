@@ -1,0 +1,101 @@
+"""The published row of each institution, and of the study."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tasks.build import Scope
+from tasks.institutions.efficiency import read_efficiency
+from tasks.institutions.scores import read_scores
+from tasks.institutions.training import learnt_grades
+from tasks.registry.register import Champion, register
+from tasks.steps import Work, step
+from warehouse.institutions.indicators import grade_number
+from warehouse.institutions.study import Study
+from warehouse.institutions.tables import INSTITUTION_GRADES, STUDIES
+from warehouse.store import Output
+
+
+def register_grader(scope: Scope, trained: Output) -> Champion | str:
+    """The champion, or why nothing is to be predicted. An earlier one is no stand-in for a network that
+    failed: if tonight's inputs do not predict the grades, its predictions would mislead."""
+    if "untrained" in trained.facts:
+        return trained.facts["untrained"]
+    registration = register(scope, "grader", trained)
+    if registration.failed_gates:
+        return f"the network failed its gate: {'; '.join(registration.failed_gates)}"
+    return registration.champion or "the registry has no champion"
+
+
+@step(version=1)
+def publish_grades(
+    work: Work,
+    assembled: Output,
+    weighed: Output,
+    scored: Output,
+    measured: Output,
+    trained: Output,
+    champion: Champion | str,
+) -> None:
+    study, scores = Study.open(assembled), read_scores(scored)
+    design = study.design
+    grades, order = learnt_grades(study, scored)
+    predictions = champion if isinstance(champion, str) else _predictions(study, grades, order, champion)
+    columns = {
+        "study_id": [work.dataset] * len(study.ids),
+        "institution_id": study.ids,
+        "peer_group": study.peer_groups,
+        "known_grade": study.known_grades,
+        "empty_inputs": np.isnan(study.columns(design.inputs)).sum(axis=1),
+        "empty_outputs": np.isnan(study.columns(design.outputs)).sum(axis=1),
+        **{name: scores[name] for name in scores.column_names},
+        **read_efficiency(measured),
+    }
+    metrics = trained.facts.get("metrics", {})
+    summary = {
+        "study_id": work.dataset,
+        "institutions": len(study.ids),
+        "normalisation": design.normalisation,
+        "experts": weighed.facts["experts"],
+        "empty_cells": int(np.isnan(study.values).sum()),
+        "learnt_grade": "known_grade" if design.known_grade else "grade",
+        "grade_order": order,
+        **metrics,
+    }
+    if isinstance(predictions, str):
+        summary["prediction_status"] = predictions
+        work.say(f"Scores and grades are published, and predicted_grade is empty: {predictions}.", loud=True)
+    else:
+        columns |= predictions
+        summary |= {"prediction_status": "ok", "model_version": predictions["model_version"][0]}
+        work.say(
+            "The network predicts {accuracy:.1%} of held-out grades (majority {majority_accuracy:.1%}, "
+            "linear model {linear_accuracy:.1%}, all inputs {unselected_accuracy:.1%}).".format(**metrics)
+        )
+    if design.known_grade and not design.grade_order and None in map(grade_number, order):
+        work.say(f"By mean score the known grades run {' < '.join(order)}. grade_order can say otherwise.")
+    work.write(INSTITUTION_GRADES, columns)
+    work.write(STUDIES, [summary])
+
+
+def _predictions(
+    study: Study, grades: list[str | None], order: list[str], champion: Champion
+) -> dict[str, Any] | str:
+    from tasks.institutions.served import ServedGrader
+
+    model = ServedGrader(champion.folder)
+    if not model.fits(study, order):
+        return f"the champion, {champion.model_version}, was trained on other columns or grades"
+    chances = model.probabilities(study)
+    levels = np.array([order.index(grade) for grade in model.grades])
+    predicted = levels[chances.argmax(axis=1)]
+    actual = np.array([order.index(grade) if grade else np.nan for grade in grades])
+    verdicts = np.select([actual > predicted, actual < predicted], ["better", "worse"], "as predicted")
+    return {
+        "predicted_grade": np.take(order, predicted),
+        "predicted_probability": chances.max(axis=1),
+        "versus_inputs": pa.array(verdicts, mask=np.isnan(actual)),
+        "grade_gap": actual - chances @ levels,
+        "model_version": [champion.model_version] * len(grades),
+    }

@@ -1,0 +1,73 @@
+"""Scores, grades, their stability, and what would raise them."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tasks.steps import Work, step
+from warehouse.institutions.study import Study, by_indicator
+from warehouse.institutions.tables import IMPROVEMENTS
+from warehouse.store import Output
+
+SCORES = "scores.parquet"
+LOPSIDED = 0.9
+
+
+def read_scores(scored: Output) -> pa.Table:
+    """Columns of marts.institution_grades, in the study's order."""
+    return pq.ParquetFile(scored.path / SCORES).read()
+
+
+@step(version=1)
+def score_institutions(work: Work, assembled: Output, weighed: Output) -> None:
+    from models.institutions import scoring
+    from models.institutions.improvement import improvements
+
+    study = Study.open(assembled)
+    names, normalisation = study.design.outputs, scoring.NORMALISATIONS[study.design.normalisation]
+    weights, shifted = np.array(weighed.facts["weights"]), np.array(weighed.facts["shifted"])
+    outputs, groups = study.columns(names) * study.directions, study.group_numbers
+    levels = scoring.normalise(outputs, groups, normalisation)
+    scores = scoring.score(levels, weights)
+    grades = scoring.grade(scores)
+    stability, low, high = scoring.stability(levels, weights, shifted)
+    advice = improvements(outputs, groups, normalisation, weights)
+
+    worst_first = np.argsort(-advice.points_lost.round(12), axis=1, kind="stable")
+    rows = by_indicator(
+        work.dataset,
+        study.ids,
+        names,
+        priority=worst_first.argsort(axis=1).ravel() + 1,
+        value=study.columns(names).ravel(),
+        level=levels.ravel(),
+        points_lost=advice.points_lost.ravel(),
+        target_alone=(advice.target_alone * study.directions).ravel(),
+        target_together=(advice.target_together * study.directions).ravel(),
+    )
+    work.write(IMPROVEMENTS, rows.filter(np.isfinite(advice.points_lost).ravel()))
+
+    has_score = grades >= 0
+    has_next = has_score & (grades < len(scoring.CUTS))
+    columns = {
+        "score": scores,
+        "grade": pa.array(np.take(scoring.GRADES, grades), mask=~has_score),
+        "rank": pa.array(scoring.places(scores, groups), mask=~has_score),
+        "grade_stability": stability,
+        "score_low": low,
+        "score_high": high,
+        "held_back_by": pa.array(np.take(names, worst_first[:, 0]), mask=~(scores < 1)),
+        "next_grade": pa.array(np.take(scoring.GRADES, grades + 1, mode="clip"), mask=~has_next),
+        "points_to_next_grade": pa.array(scoring.CUTS.take(grades, mode="clip") - scores, mask=~has_next),
+    }
+    pq.write_table(pa.table(columns), work.path / SCORES)
+
+    if unscored := int((~has_score).sum()):
+        work.say(f"Without a score, since their empty outputs weigh over half: {unscored:,}.")
+    if study.design.peer_group and (alone := int((scoring.cohorts(groups) < 0).sum())):
+        small = f"a peer group of fewer than {scoring.SMALLEST_GROUP}"
+        work.say(f"Ranked against the whole study, for having {small} or none: {alone:,}.")
+    counts = np.bincount(grades[has_score], minlength=1)
+    if study.design.normalisation == "min-max" and counts.max() > LOPSIDED * len(grades):
+        crowded = f"{counts.max():,} of {len(grades):,} institutions {scoring.GRADES[counts.argmax()]}"
+        work.say(f'Min-max scaling grades {crowded}. normalisation = "rank" suits skewed outputs.', loud=True)

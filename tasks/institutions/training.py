@@ -1,0 +1,145 @@
+"""Select inputs, cross-validate the grading network, and set its gates."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tasks.institutions.scores import read_scores
+from tasks.registry.candidate import Gate, candidate, evidence_folder, model_folder
+from tasks.steps import Work, step
+from warehouse.institutions.indicators import grade_number
+from warehouse.institutions.study import Study
+from warehouse.institutions.tables import GRADES, SELECTION
+from warehouse.store import Facts, Output
+from warehouse.workspace import write_json
+
+if TYPE_CHECKING:
+    from models.institutions.grader import CrossValidation
+
+FEWEST_ROWS = 30
+SMALLEST_GROUP, MOST_GROUPS = 10, 100
+MARGIN = 0.02
+
+CARD = """# Grading network of {study}
+
+Predicts {target} ({grades}) from inputs, through one hidden layer of {hidden_units} ReLU units.
+Selection on all {rows:,} graded institutions kept {kept} of {offered} inputs: {kept_names}.
+
+| Five-fold cross-validation | Accuracy |
+|---|---|
+| This network | {accuracy:.3f} |
+| The commonest grade | {majority_accuracy:.3f} |
+| Logistic regression on the same inputs | {linear_accuracy:.3f} |
+| This network without selection | {unselected_accuracy:.3f} |
+
+Each fold scales and selects on its own training rows. A row that was trained on is graded by the fold that
+held it out. The network describes what goes with a grade in this study, not what causes one.
+"""
+
+
+def learnt_grades(study: Study, scored: Output) -> tuple[list[str | None], list[str]]:
+    """Each institution's grade that the network is to learn, and the possible grades, worst first."""
+    scores = read_scores(scored)
+    if not study.design.known_grade:
+        return scores["grade"].to_pylist(), list(GRADES)
+    grades = np.array(study.known_grades)
+    labels = sorted(set(filter(None, study.known_grades)))
+    if all(grade_number(label) is not None for label in labels):
+        order = sorted(labels, key=lambda label: grade_number(label) or 0)
+    else:
+        known = np.nan_to_num(scores["score"].to_numpy(), nan=0.5)
+        order = sorted(labels, key=lambda label: known[grades == label].mean())
+    return study.known_grades, study.design.grade_labels or order
+
+
+def membership(groups: Sequence[str | None], names: Sequence[str]) -> np.ndarray:
+    """(rows, names)."""
+    return np.array([str(group) for group in groups], dtype=object)[:, None] == np.array(names, dtype=object)
+
+
+@step(version=1)
+def train_grader(work: Work, assembled: Output, scored: Output | None) -> Facts:
+    """`scored` is None where the study has known grades, so that new judgements retrain nothing."""
+    study = Study.open(assembled)
+    design = study.design
+    grades = learnt_grades(study, scored)[0] if scored else study.known_grades
+    rows = [row for row, grade in enumerate(grades) if grade]
+    labels, numbers = np.unique([grade for grade in grades if grade], return_inverse=True)
+    inputs = study.columns(design.inputs)[rows]
+    if len(np.unique(np.nan_to_num(inputs, nan=np.inf), axis=0)) < FEWEST_ROWS:
+        return {"untrained": f"the network needs {FEWEST_ROWS} graded institutions with different inputs"}
+    if len(labels) < 2:
+        return {"untrained": "every institution has the same grade, so there is nothing to learn"}
+
+    import pandas as pd
+
+    from models.institutions import grader, network
+    from tasks.institutions.served import NAMES, WEIGHTS, ServedGrader
+
+    peer_groups = [study.peer_groups[row] for row in rows]
+    sizes = Counter(sorted(filter(None, peer_groups))).most_common(MOST_GROUPS)
+    groups = sorted(name for name, size in sizes if size >= SMALLEST_GROUP)
+    result = grader.cross_validate(inputs, membership(peer_groups, groups), numbers)
+    result.grader.save(model_folder(work) / WEIGHTS)
+    names = {"inputs": design.inputs, "grades": labels.tolist(), "groups": groups}
+    write_json(model_folder(work) / NAMES, names | design.model_dump(include={"peer_group", "known_grade"}))
+    _write_selection(work, design.inputs, result)
+    confusion = {"grades": labels.tolist(), "counts_by_grade_and_prediction": result.confusion.tolist()}
+    (evidence_folder(work) / "confusion.json").write_text(json.dumps(confusion))
+
+    selection = result.selections[-1]
+    metrics = {
+        f"{name}_accuracy".removeprefix("network_"): float(r.mean()) for name, r in result.is_right.items()
+    }
+    parameters = {
+        "target": design.known_grade or "the computed grade",
+        "rows": len(rows),
+        "offered": len(design.inputs),
+        "kept": int(selection.is_kept.sum()),
+        "delta": round(selection.delta, 4),
+        "hidden_units": result.grader.hidden.shape[1],
+        "step": network.STEP,
+        "iterations": network.ITERATIONS,
+        "folds": grader.FOLDS,
+    }
+    kept_names = ", ".join(np.array(design.inputs)[selection.is_kept])
+    card = CARD.format(
+        study=work.dataset, grades=", ".join(labels), kept_names=kept_names, **parameters, **metrics
+    )
+    example = pd.DataFrame({name: [1.0] for name in design.inputs})
+    if design.peer_group and design.peer_group not in design.inputs:
+        example[design.peer_group] = "a group"
+    return candidate(work, ServedGrader, example, parameters, metrics, _gates(result), card)
+
+
+def _gates(result: "CrossValidation") -> list[Gate]:
+    """Clearly better than the commonest grade, and not clearly worse than a linear model."""
+    from models.institutions.grader import lead
+
+    gain, gain_error = lead(result.is_right["network"], result.is_right["majority"])
+    edge, edge_error = lead(result.is_right["network"], result.is_right["linear"])
+    return [
+        Gate("accuracy above the majority class", gain, at_least=max(MARGIN, 2 * gain_error)),
+        Gate("accuracy above the linear model", edge, at_least=-max(MARGIN, 2 * edge_error)),
+    ]
+
+
+def _write_selection(work: Work, inputs: Sequence[str], result: "CrossValidation") -> None:
+    *folds, whole = result.selections
+    order = whole.order
+    columns = {
+        "study_id": [work.dataset] * len(order),
+        "indicator": np.take(inputs, order),
+        "step": np.arange(len(order)) + 1,
+        "is_kept": whole.is_kept[order],
+        "entropy": whole.entropy,
+        "entropy_lost": whole.entropy - np.append(whole.entropy[1:], 0),
+        "novelty": whole.novelty,
+        "mutual_information": whole.relevance[order],
+        "folds_kept": np.sum([fold.is_kept for fold in folds], axis=0)[order],
+        "delta": [whole.delta] * len(order),
+    }
+    work.write(SELECTION, columns)
