@@ -6,22 +6,26 @@
         for block in assessment.blocks(shard):
             ...
 
-`folder` holds `assessment.json` and `items.parquet`. The manifest lists the shards: Parquet files of
-students, which hold ENEM's packed sheets or stand beside a long table of answers.
+`folder` is written by `warehouse.exams.saving`. With `area=`, a block tells of that area alone: in the
+others its students seem not to have sat.
 """
 
 import copy
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from warehouse.exams.parts import Block, Booklet, Items
+from warehouse.exams.parts import Block, Booklet, Items, Students
+
+if TYPE_CHECKING:
+    from warehouse.exams.answers import Answers
+    from warehouse.exams.sheets import Sheets
 
 MANIFEST = "assessment.json"
 SHARD_STUDENTS = 500_000
@@ -30,12 +34,12 @@ BLOCK_CELLS = 1 << 23
 
 @dataclass(frozen=True)
 class Shard:
-    """A Parquet file of students in the order of their `draw`. A student's key is `first_key + row`."""
+    """Some students, in the order of their keys and of their draws."""
 
-    path: Path
-    first_key: int
-    students: int  # with at least one answer sheet, when the assessment was assembled
-    answers: Path | None = None  # the long table, where the file holds no packed sheets
+    path: Path  # who they are: ids, groups and booklets
+    source: Path  # what they answered: ENEM's packed sheets, or a long table
+    first_key: int  # of a packed sheet, whose student's key is this plus its `row`
+    students: int  # who sat something, when the assessment was assembled
 
 
 class Assessment:
@@ -57,10 +61,10 @@ class Assessment:
         ]
         self.shards = [
             Shard(
-                path=(folder / each["path"]).resolve(),
+                path=folder / each["path"],
+                source=(folder / each["source"]).resolve(),
                 first_key=(self.number << 32) + each["first_row"],
                 students=each["students"],
-                answers=folder / each["answers"] if each.get("answers") else None,
             )
             for each in manifest["shards"]
         ]
@@ -86,58 +90,69 @@ class Assessment:
 
         A block holds about `cells` cells, and only items that its students could see.
         """
-        students = self._read(shard, area)
-        if shard.answers:
-            from warehouse.exams.answers import answer_blocks
+        return self._answers([(shard, self._students(shard, area))]).blocks(chosen, cells)
 
-            return answer_blocks(self, students, self._answers([shard]), area, chosen, cells)
-        from warehouse.exams.sheets import sheet_blocks
-
-        return sheet_blocks(self, students, area, chosen, cells)
-
-    def sample(self, n: int, *, area: str | None = None, chosen: bool = False) -> Block:
-        """The `n` students (who sat `area`) with the lowest hash of their id, in that order.
+    def sample(self, n: int, *, area: str | None = None, chosen: bool = False, per_booklet: int = 0) -> Block:
+        """The `n` students (who sat `area`) with the lowest draws, in that order.
 
         It is the same for any row order or split into files, and any run of its rows is a fair sample.
+        `per_booklet` adds, after those, whoever else is among that many lowest draws of a booklet.
         """
-        from warehouse.exams.answers import answer_block
-        from warehouse.exams.sheets import sheet_block
-
-        share = 1.5 * (n + 100) / max(self.students, 1)
+        # Draws are uniform and shards are sorted by them, so a small sample reads only the head of each.
+        share = 1.0 if per_booklet else 1.2 * (n + 1000) / max(self.students, 1)
         while True:
-            below = int(share * 2**64) if share < 1 else None
-            students = pa.concat_tables(self._read(shard, area, below) for shard in self.shards)
-            if below is None or len(students) >= n:
+            parts = [self._students(shard, area, share) for shard in self.shards]
+            if share >= 1 or sum(map(len, parts)) >= n:
                 break
-            share *= 4
-        students = students.take(pc.sort_indices(students["draw"])[:n])
-        if self.shards[0].answers:
-            return answer_block(self, students, self._answers(self.shards), area, chosen)
-        return sheet_block(self, students, area, chosen)
+            share *= 2
+        draw = np.concatenate([part.draw for part in parts])
+        picked = _lowest(draw, n)
+        if per_booklet:
+            for area_index in parts[0].areas:
+                booklet = np.concatenate([part.booklet[:, area_index] for part in parts])
+                for each in np.flatnonzero(np.bincount(booklet + 1, minlength=1)[1:]):
+                    rows = np.flatnonzero(booklet == each)
+                    picked[rows] |= _lowest(draw[rows], per_booklet)
+        picks = np.split(picked, np.cumsum([len(part) for part in parts])[:-1])
+        answers = self._answers(
+            [
+                (shard, part.rows(np.flatnonzero(pick)))
+                for shard, part, pick in zip(self.shards, parts, picks, strict=True)
+            ]
+        )
+        return answers.block(np.argsort(answers.students.draw), chosen)
 
-    def _read(self, shard: Shard, area: str | None, below: int | None = None) -> pa.Table:
-        """The shard's students who sat something, with `student_key` and without their ids."""
-        areas = self.areas if area is None else (area,)
-        names = ["row", "draw", "language", *self.groups]
-        if shard.answers:
-            names += ["areas", "booklets"]
-        else:
-            from warehouse.exams.sheets import SHEET_COLUMNS
+    def _students(self, shard: Shard, area: str | None, share: float = 1.0) -> Students:
+        """Those who sat something (or sat `area`), among the lowest `share` of all possible draws."""
+        areas = tuple(range(len(self.areas))) if area is None else (self.areas.index(area),)
+        table = pq.read_table(
+            shard.path,
+            columns=["student_key", "draw", "language", *self.groups, *(f"booklet_{each}" for each in areas)],
+            filters=pc.field("draw") < np.uint64(share * 2**64) if share < 1 else None,
+        )
+        booklet = np.full((len(table), len(self.areas)), -1, np.int16)
+        sat, sat_any = np.zeros(booklet.shape, bool), np.zeros(len(table), bool)
+        for each in areas:
+            booklet[:, each] = table[f"booklet_{each}"].fill_null(-1).to_numpy()
+            sat[:, each] = present = table[f"booklet_{each}"].is_valid().to_numpy()
+            sat_any |= present
+        codes = {name: table[name].fill_null(-1).to_numpy() for name in ("language", *self.groups)}
+        language = codes.pop("language")
+        everyone = Students(
+            areas, table["student_key"].to_numpy(), table["draw"].to_numpy(), sat, booklet, language, codes
+        )
+        return everyone.rows(np.flatnonzero(sat_any))
 
-            names += [f"{column}_{each.lower()}" for each in areas for column in SHEET_COLUMNS]
-        drawn = None if below is None else pc.field("draw") < pa.scalar(below, pa.uint64())
-        students = pq.read_table(shard.path, columns=names, filters=drawn, partitioning=None)
-        keys = students["row"].to_numpy().astype(np.int64) + shard.first_key
-        students = students.append_column("student_key", pa.array(keys))
-        if shard.answers:
-            from warehouse.exams.answers import who_sat
-        else:
-            from warehouse.exams.sheets import who_sat
-        sat = who_sat(self, students, areas)
-        if (repeats := self.folder / "repeats.parquet").exists():
-            sat &= ~np.isin(keys, pq.read_table(repeats)["student_key"].to_numpy())
-        return students.filter(sat)
+    def _answers(self, parts: Sequence[tuple[Shard, Students]]) -> "Sheets | Answers":
+        if self.kind == "enem":
+            from warehouse.exams.sheets import Sheets  # imports numba
 
-    @staticmethod
-    def _answers(shards: list[Shard]) -> pa.Table:
-        return pa.concat_tables(pq.read_table(shard.answers, partitioning=None) for shard in shards)
+            return Sheets.read(self, parts)
+        from warehouse.exams.answers import Answers
+
+        return Answers.read(self, parts)
+
+
+def _lowest(values: np.ndarray, n: int) -> np.ndarray:
+    """Whether each of these distinct values is among the `n` lowest."""
+    return values < np.partition(values, n)[n] if n < len(values) else np.ones(len(values), bool)

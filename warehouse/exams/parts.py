@@ -10,6 +10,15 @@ import pyarrow.parquet as pq
 
 RIGHT, WRONG, NOT_PRESENTED = 1, 0, -1
 LANGUAGES = ("English", "Spanish")
+GROUPS = ("sex", "race", "school_type", "exam_state", "income", "school", "class")
+GENERAL_AREA = "general"  # of items that name none
+
+# ENEM's answer sheets.
+AREAS = ("CN", "CH", "LC", "MT")
+PLACES = 45
+BLANK = "."
+SHEET_OPTIONS = (BLANK, "A", "B", "C", "D", "E", "*")
+NOT_SHOWN = len(SHEET_OPTIONS)
 
 # `items.parquet`, sorted by area in the order of `Assessment.areas`. Only `item_id` and `area` are never null.
 ITEM_SCHEMA = pa.schema(
@@ -31,6 +40,17 @@ ITEM_SCHEMA = pa.schema(
         "source_assessment_id": pa.string(),
     }
 )
+
+
+def sheet_columns(area: str) -> list[str]:
+    """Where a loaded shard keeps one area's official score and three planes."""
+    return [f"{name}_{area.lower()}" for name in ("official", "low", "middle", "high")]
+
+
+def key_planes(keys: np.ndarray) -> np.ndarray:
+    """Options (booklets, 45), -1 where none is right -> (booklets, 4): three planes and those places."""
+    bits = np.stack([keys & 1, keys >> 1 & 1, keys >> 2 & 1, keys < 0], axis=1).astype(np.int64)
+    return bits @ (1 << np.arange(PLACES))
 
 
 @dataclass(frozen=True)
@@ -131,3 +151,56 @@ class Block:
         """The columns that hold one area's items."""
         start, stop = np.searchsorted(items.area[self.items], [area, area + 1])
         return slice(int(start), int(stop))
+
+
+@dataclass(frozen=True)
+class Students:
+    """What a `Block` says of each student, before any answer is read."""
+
+    areas: tuple[int, ...]  # those asked for
+    student_key: np.ndarray
+    draw: np.ndarray
+    sat: np.ndarray
+    booklet: np.ndarray
+    language: np.ndarray
+    groups: dict[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.student_key)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Students"]) -> "Students":
+        return cls(
+            parts[0].areas,
+            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in _PER_STUDENT},
+            groups={name: np.concatenate([part.groups[name] for part in parts]) for name in parts[0].groups},
+        )
+
+    def rows(self, which: np.ndarray) -> "Students":
+        return Students(
+            self.areas,
+            **{name: getattr(self, name).take(which, axis=0) for name in _PER_STUDENT},
+            groups={name: codes[which] for name, codes in self.groups.items()},
+        )
+
+    def block(
+        self,
+        items: np.ndarray,
+        correct: np.ndarray,
+        chosen: np.ndarray | None,
+        blank: np.ndarray,
+        official: np.ndarray,
+    ) -> Block:
+        own = {name: getattr(self, name) for name in _PER_STUDENT}
+        return Block(
+            **own,
+            groups=self.groups,
+            items=items,
+            correct=correct,
+            chosen=chosen,
+            blank=blank,
+            official=official,
+        )
+
+
+_PER_STUDENT = ("student_key", "draw", "sat", "booklet", "language")

@@ -1,0 +1,1 @@
+"""INEP's ENEM files: telling them apart, loading them, and assembling a year."""

@@ -1,0 +1,191 @@
+"""Join a year's loaded student rows with its items. The sheets stay where they were loaded."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from warehouse.errors import Refusal
+from warehouse.exams.core_tables import BOOKLETS, PLANES, STORED_PLACES, STORED_SHEETS
+from warehouse.exams.enem.booklets import Form, Paper, Papers, Year
+from warehouse.exams.enem.layout import NEVER_SCORABLE, dataset_name
+from warehouse.exams.enem.loaded import LoadedFile, LoadedShard
+from warehouse.exams.enem.repeats import set_aside_repeats
+from warehouse.exams.enem.tallies import Tallies
+from warehouse.exams.parts import AREAS, GROUPS, LANGUAGES, SHEET_OPTIONS, Booklet
+from warehouse.exams.saving import AssessmentWriter
+from warehouse.reading.limits import BAD_ROW_SHARE
+from warehouse.store import Draft
+
+# For each area, its distinct forms and each row's index among them. None stands for not having sat it.
+Forms = dict[str, tuple[list[Form | None], np.ndarray]]
+
+
+def assemble_year(
+    draft: Draft, year: int, number: int, papers: Papers, files: Sequence[LoadedFile]
+) -> dict[str, Any]:
+    """Write the year as an Assessment. The rows that it leaves out are added to each file's `set_aside`."""
+    shards = _shards(files)
+    if shards:
+        set_aside_repeats(shards)
+    forms = [_forms(shard) for shard in shards]
+    counts: Counter[Form] = Counter()
+    for shard, by_area in zip(shards, forms, strict=True):
+        for distinct, at in by_area.values():
+            sheets = np.bincount(at[shard.kept], minlength=len(distinct)).tolist()
+            counts.update({form: n for form, n in zip(distinct, sheets, strict=True) if form and n})
+    known = Year(year, papers, counts)
+    for shard, by_area in zip(shards, forms, strict=True):
+        _set_aside_unscorable(shard, by_area, known)
+    for file in files:
+        _refuse_if_too_bad(file, year)
+
+    items, booklets = known.items(), known.booklets()
+    index = {paper: at for at, paper in enumerate(papers.sound)}
+    booklet_of = {form: index[paper] for form, paper in known.matches.items() if isinstance(paper, Paper)}
+    groups = {
+        name: sorted({label for file in files for label in file.codebooks.get(name, ())}) for name in GROUPS
+    }
+    writer = AssessmentWriter(
+        draft, dataset_name(year), AREAS, {name: each for name, each in groups.items() if each}
+    )
+    tallies = Tallies(items, booklets)
+    for shard, by_area in zip(shards, forms, strict=True):
+        if shard.kept.any():
+            sat = {area: np.full(len(shard.kept), -1, np.int16) for area in AREAS}
+            for area, (distinct, at) in by_area.items():
+                sat[area] = np.array(
+                    [booklet_of.get(form, -1) if form else -1 for form in distinct], np.int16
+                )[at]
+                tallies.add(shard, area, np.where(shard.kept, sat[area], -1))
+            _write_students(writer, shard, sat, number)
+
+    booklets = [replace(each, students=n) for each, n in zip(booklets, tallies.sheets.tolist(), strict=True)]
+    _write_booklets(draft, dataset_name(year), booklets, tallies)
+    summary = writer.finish(
+        roster=dataset_name(year),
+        kind="enem",
+        number=number,
+        items=items,
+        options=SHEET_OPTIONS,
+        booklets=booklets,
+    )
+    moved = (
+        n
+        for form, n in counts.items()
+        if form in booklet_of and booklets[booklet_of[form]].code != form.paper.code
+    )
+    return summary | {"sheets_matched_by_key": sum(moved)}
+
+
+def _shards(files: Sequence[LoadedFile]) -> list[LoadedShard]:
+    """Files with more columns come first, so that of two copies of a row the fuller is kept."""
+    shards, first_row = [], 0
+    for file in sorted(files, key=lambda file: (-len(file.areas), -file.columns, -file.rows_loaded)):
+        shards += [
+            LoadedShard(file, path, first_row) for path in sorted(file.folder.glob("sheets-*.parquet"))
+        ]
+        first_row += file.rows_loaded
+    return shards
+
+
+def _forms(shard: LoadedShard) -> Forms:
+    forms: Forms = {}
+    for area in shard.file.areas:
+        codes, keys = ([None, *shard.file.codebooks[f"{name}_{area}"]] for name in ("booklet", "key"))
+        language = shard.numbers("language") if area == "LC" else -1
+        shape = (len(codes), len(keys), 3)
+        combined = (
+            (shard.numbers(f"booklet_{area}") + np.int64(1)) * len(keys) + shard.numbers(f"key_{area}") + 1
+        )
+        coded = pa.array(combined * 3 + language + 1).dictionary_encode()
+        distinct = [
+            Form(Paper(area, codes[code], int(spoken) - 1), keys[key]) if code else None
+            for code, key, spoken in zip(*np.unravel_index(coded.dictionary.to_numpy(), shape), strict=True)
+        ]
+        forms[area] = distinct, coded.indices.to_numpy().astype(np.min_scalar_type(len(distinct)))
+    return forms
+
+
+def _set_aside_unscorable(shard: LoadedShard, forms: Forms, year: Year) -> None:
+    for distinct, at in forms.values():
+        unscorable: dict[tuple[str, bool], list[int]] = {}
+        for position, form in enumerate(distinct):
+            if form and isinstance(reason := year.matches.get(form), str):
+                unscorable.setdefault((reason, form.paper.code in NEVER_SCORABLE), []).append(position)
+        for (reason, expected), positions in unscorable.items():
+            shard.set_aside(np.flatnonzero(np.isin(at, positions)), reason, expected)
+
+
+def _refuse_if_too_bad(file: LoadedFile, year: int) -> None:
+    if file.bad_rows <= BAD_ROW_SHARE * file.rows_read:
+        return
+    reasons: Counter[str] = Counter()
+    for rows in file.set_aside:
+        reasons[rows["reason"][0].as_py()] += len(rows)
+    listed = "; ".join(f"{reason} ({rows:,} rows)" for reason, rows in reasons.most_common(3))
+    raise Refusal(
+        file.name,
+        f"{file.bad_rows:,} of {file.rows_read:,} rows cannot be used, above the limit of {BAD_ROW_SHARE:.0%}: {listed}.",
+        f"Put the whole of ITENS_PROVA_{year}.csv (in the same zip, under DADOS/) in inbox/enem/ and run again."
+        if "item file" in listed
+        else "Correct or remove those rows, and run again.",
+    )
+
+
+def _write_students(
+    writer: AssessmentWriter, shard: LoadedShard, sat: dict[str, np.ndarray], number: int
+) -> None:
+    kept = slice(None) if shard.kept.all() else shard.kept
+
+    def optional(codes: np.ndarray) -> pa.Array:
+        return pa.array(codes[kept], mask=codes[kept] < 0)
+
+    first_key = (number << 32) + shard.first_row
+    students = {
+        "student_key": shard.numbers("row")[kept] + np.int64(first_key),
+        "student_id": shard.read("student_id").filter(shard.kept),
+        "draw": shard.numbers("draw")[kept],
+        "language": optional(shard.numbers("language")),
+    }
+    for name, labels in writer.groups.items():
+        if name in shard.file.groups:
+            code_of = {label: code for code, label in enumerate(labels)}
+            codes = np.array([*(code_of[label] for label in shard.file.codebooks[name]), -1], np.int32)
+            students[name] = optional(codes[shard.numbers(name)])
+        else:
+            students[name] = optional(np.full(len(shard.kept), -1, np.int32))
+    source = f"../{shard.path.parent.name}/{shard.path.name}"
+    writer.add_shard(students, [optional(sat[area]) for area in AREAS], source, shard.first_row)
+    select = f'SELECT "row" + {first_key} AS student_key, {", ".join(PLANES)} FROM {{files}}'
+    writer.draft.derive(STORED_SHEETS, select, [shard.path])
+
+
+def _write_booklets(draft: Draft, assessment_id: str, booklets: Sequence[Booklet], tallies: Tallies) -> None:
+    draft.write(
+        BOOKLETS,
+        [
+            {
+                "assessment_id": assessment_id,
+                "booklet": at,
+                "booklet_code": each.code,
+                "area": each.area,
+                "language": LANGUAGES[each.language] if each.language >= 0 else None,
+                "colour": each.colour or None,
+                "sitting": each.sitting if each.sitting >= 0 else None,
+                **tallies.row(at),
+            }
+            for at, each in enumerate(booklets)
+        ],
+    )
+    draft.write(
+        STORED_PLACES,
+        [
+            {"assessment_id": assessment_id, "booklet": at, "place": place, "item": item}
+            for at, each in enumerate(booklets)
+            for place, item in enumerate(each.items.tolist(), 1)
+        ],
+    )

@@ -1,0 +1,133 @@
+"""Tell what the files in `inbox/enem/` are by their headers, and which year each belongs to."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import PurePosixPath
+from typing import Any
+
+import pyarrow.compute as pc
+
+from warehouse.errors import Refusal
+from warehouse.exams.enem import layout
+from warehouse.exams.parts import AREAS
+from warehouse.inbox import InboxFile
+from warehouse.reading import cells
+from warehouse.reading.source import GZIP, members
+from warehouse.reading.table import Table, open_table
+
+ITEMS, ROWS, NO_ANSWERS = "items", "rows", "no answers"
+# Reading a whole year only to learn its year would double the time of the load.
+FULLY_READ_BYTES = 200_000_000
+# Fewer rows than this with some other year are a slip, and are quarantined.
+LEAST_YEAR_SHARE = 0.01
+# INEP ships these beside the data.
+_DOCUMENTATION = re.compile(r"dicion[^/]*\.(xlsx?|ods)$|\.(r|sas|sps)$|leia.?me[^/]*\.txt$", re.IGNORECASE)
+
+Found = dict[str, Any]
+"""One table: its `member` in a zip, its `kind`, the `years` of its rows and some `booklets` that it names."""
+
+
+def open_file(file: InboxFile) -> Table:
+    return open_table(file.path, file.name.removesuffix(f"/{file.member}"), file.member, layout.HEADER_MARKS)
+
+
+def kind_of(table: Table) -> str | None:
+    if any(layout.has_answers(table, area) for area in AREAS):
+        return ROWS
+    if table.find("CO_ITEM") or table.find("CO_POSICAO"):
+        return ITEMS
+    return NO_ANSWERS if table.find(*layout.STUDENT) else None
+
+
+def look(file: InboxFile) -> list[Found]:
+    """The ENEM tables in a file. A zip's other members are passed over."""
+    if _DOCUMENTATION.search(file.name):
+        return []
+    found = []
+    for member in members(file.path, file.name):
+        if member and _DOCUMENTATION.search(member):
+            continue
+        inner = file.inside(member)
+        try:
+            kind = kind_of(open_file(inner))
+        except Refusal:
+            if member is None or ".csv" in member.lower():
+                raise
+            continue
+        if kind:
+            booklets = _booklets(open_file(inner), kind)
+            years = [] if kind == ITEMS else years_in(inner, thorough=kind == ROWS)
+            found.append({"member": member, "kind": kind, "years": years, "booklets": booklets})
+    if not found:
+        raise Refusal(
+            file.name,
+            "it holds neither ENEM's student rows (TX_RESPOSTAS_*) nor its items (CO_ITEM).",
+            "inbox/enem/ takes INEP's zip or the CSV files under its DADOS/. Other tests go in inbox/assessments/NAME/.",
+        )
+    return found
+
+
+def years_in(file: InboxFile, thorough: bool = True) -> list[int]:
+    table = open_file(file)
+    if not (column := table.find("NU_ANO")):
+        year = layout.year_of_booklets(_booklets(table, ROWS))
+        return [year] if year else []
+    counts: Counter[int | None] = Counter()
+    for number, batch in enumerate(table.batches([column])):
+        counts.update(
+            {
+                each["values"]: each["counts"]
+                for each in pc.value_counts(cells.integers(batch[column])).to_pylist()
+            }
+        )
+        if number == 0 and (not thorough or (len(counts) == 1 and _seems_all_of(file, next(iter(counts))))):
+            break
+    least = LEAST_YEAR_SHARE * counts.total()
+    return sorted(
+        year for year, rows in counts.items() if year and layout.FIRST_YEAR <= year < 2100 and rows >= least
+    )
+
+
+def years_of_items(name: str, booklets: Sequence[int], sat: Mapping[int, set[int]]) -> list[int]:
+    """The years that an item file serves, given the booklets that each year's student rows use."""
+    using = [year for year, codes in sat.items() if not codes.isdisjoint(booklets)]
+    match = re.search(r"(?<!\d)20\d\d(?!\d)", PurePosixPath(name).name)
+    named = int(match[0]) if match else None
+    if named in using:
+        return [named]
+    year = layout.year_of_booklets(booklets)
+    return using or [each for each in (year or named,) if each]
+
+
+def _booklets(table: Table, kind: str) -> list[int]:
+    names = (
+        [["CO_PROVA", "ID_PROVA"]]
+        if kind == ITEMS
+        else [layout.of_area(layout.BOOKLET, area) for area in AREAS]
+    )
+    columns = [table.require(*each) for each in names if kind == ITEMS or table.find(*each)]
+    batches = islice(table.batches(columns), 1) if columns else ()
+    codes = {
+        code
+        for batch in batches
+        for name in columns
+        for code in cells.integers(batch[name]).unique().to_pylist()
+    }
+    return sorted(codes - {None})[:1000]
+
+
+def _seems_all_of(file: InboxFile, year: int | None) -> bool:
+    """Whether a large file may be taken to hold one year. Should that be wrong, loading refuses it."""
+    size = file.signature[0]
+    if size < FULLY_READ_BYTES:
+        return False
+    with file.path.open("rb") as stream:
+        if file.member or stream.read(len(GZIP)) == GZIP:
+            return True
+        for part in range(1, 65):
+            stream.seek(size * part // 64 - 8192)
+            if not all(str(year).encode() in line for line in stream.read(8192).splitlines()[1:-1]):
+                return False
+    return True

@@ -1,0 +1,204 @@
+"""Write the folder that `Assessment` opens, and the core tables that go with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from warehouse.exams.assessment import MANIFEST, SHARD_STUDENTS
+from warehouse.exams.core_tables import ASSESSMENTS, ITEMS, STORED_ANSWERS, STORED_STUDENTS
+from warehouse.exams.draws import draws
+from warehouse.exams.parts import GENERAL_AREA, GROUPS, ITEM_SCHEMA, LANGUAGES, Booklet
+from warehouse.store import Draft
+from warehouse.tables import literal
+from warehouse.workspace import write_json
+
+# Small enough that a sample reads only the head of a shard.
+ROW_GROUP = 61_440
+
+
+class AssessmentWriter:
+    """Give it each shard's students, then `finish`."""
+
+    def __init__(
+        self, draft: Draft, assessment_id: str, areas: Sequence[str], groups: Mapping[str, list[str]]
+    ) -> None:
+        self.draft, self.assessment_id, self.areas, self.groups = draft, assessment_id, areas, groups
+        self.shards: list[dict[str, Any]] = []
+
+    def add_shard(
+        self, students: Mapping[str, Any], booklets: Sequence[pa.Array], source: str, first_row: int = 0
+    ) -> None:
+        """`students` holds student_key, student_id, draw, language and each group's codes, in the order of the draws.
+
+        `booklets` has a column for each area: null for who did not sit it, -1 where there are no booklets.
+        """
+        table = pa.table({**students, **{f"booklet_{area}": column for area, column in enumerate(booklets)}})
+        for name, labels in self.groups.items():
+            labelled = pa.DictionaryArray.from_arrays(students[name], pa.array(labels, pa.string()))
+            table = table.append_column(f"{name}_label", labelled)
+        path = f"students-{len(self.shards):04}.parquet"
+        write_shard(table, self.draft.path / path, plain=("student_key", "student_id", "draw"))
+        sat = np.any([column.is_valid().to_numpy(zero_copy_only=False) for column in booklets], axis=0)
+        self.shards.append(
+            {"path": path, "source": source, "first_row": first_row, "students": int(sat.sum())}
+        )
+
+    def finish(
+        self,
+        *,
+        roster: str,
+        kind: str,
+        number: int,
+        items: pa.Table,
+        options: Sequence[str],
+        booklets: Sequence[Booklet] = (),
+    ) -> dict[str, Any]:
+        """`items` follows ITEM_SCHEMA. Returns the assessment's row of core.assessments."""
+        summary = {
+            "assessment_id": self.assessment_id,
+            "roster": roster,
+            "kind": kind,
+            "students": sum(shard["students"] for shard in self.shards),
+            "items": len(items),
+        }
+        listed = [asdict(booklet) | {"items": booklet.items.tolist()} for booklet in booklets]
+        write_json(
+            self.draft.path / MANIFEST,
+            summary
+            | {"number": number, "areas": self.areas, "options": options, "groups": self.groups}
+            | {"booklets": listed, "shards": self.shards},
+        )
+        pq.write_table(items, self.draft.path / "items.parquet")
+
+        self.draft.write(ASSESSMENTS, [summary])
+        columns = {
+            f"published_{name}" if name in ("a", "b", "c") else name: items[name]
+            for name in items.column_names
+        }
+        self.draft.write(
+            ITEMS,
+            columns
+            | {"assessment_id": pa.repeat(self.assessment_id, len(items)), "item": np.arange(len(items))}
+            | {name: items[name].fill_null(False) for name in ("is_abandoned", "is_annulled")}
+            | {"language": pa.array(LANGUAGES).take(items["language"])},
+        )
+        if self.shards:
+            self._publish_students(has_booklets=bool(booklets))
+        return summary
+
+    def _publish_students(self, has_booklets: bool) -> None:
+        values = {"assessment_id": literal(self.assessment_id)}
+        values |= {name: name for name in ("student_key", "student_id", "language")}
+        values |= {name: f"{name}_label" for name in self.groups}
+        if has_booklets:
+            values |= {f"booklet_{area.lower()}": f"booklet_{index}" for index, area in enumerate(self.areas)}
+        selected = (
+            f'{values.get(each.name, "NULL")}::{each.type} AS "{each.name}"'
+            for each in STORED_STUDENTS.columns
+        )
+        files = [self.draft.path / shard["path"] for shard in self.shards]
+        self.draft.derive(STORED_STUDENTS, f"SELECT {', '.join(selected)} FROM {{files}}", files)
+
+
+def write_shard(table: pa.Table, path: Path, plain: Sequence[str]) -> None:
+    """`plain` names the columns whose values seldom repeat, where a dictionary would only cost time."""
+    pq.write_table(
+        table,
+        path,
+        row_group_size=ROW_GROUP,
+        use_dictionary=[name for name in table.column_names if name not in plain],
+        write_statistics=[name for name in ("student_key", "row", "draw") if name in table.column_names],
+        compression="none",
+        store_schema=False,
+    )
+
+
+def write_assessment(
+    draft: Draft,
+    *,
+    assessment_id: str,
+    roster: str,
+    kind: str,
+    number: int,
+    items: pa.Table,
+    students: pa.Table,
+    answers: pa.Table,
+    options: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Save a mock exam or a school's own test. Returns its row of core.assessments.
+
+    `items` has `item_id` and any other columns of ITEM_SCHEMA. `students` has `student_id`, and may have
+    `language` and groups as text. `answers` has at most one row for a `student` and `item`, both row
+    numbers in those tables, with `correct` and, optionally, `chosen`: an index into `options`.
+    """
+    items = pa.table(
+        {f.name: items[f.name] if f.name in items.column_names else pa.nulls(len(items)) for f in ITEM_SCHEMA}
+    ).cast(ITEM_SCHEMA)
+    items = items.set_column(1, "area", items["area"].fill_null(GENERAL_AREA))
+    item_order = pc.sort_indices(items["area"]).to_numpy()
+    items = items.take(item_order)
+    areas = items["area"].unique()
+    area_of = pc.index_in(items["area"], areas).to_numpy()
+
+    draw = draws(students["student_id"])
+    student_order = np.argsort(draw)
+    students, draw = students.take(student_order).combine_chunks(), draw[student_order]
+    groups = {
+        name: sorted(students[name].drop_null().unique().to_pylist())
+        for name in GROUPS
+        if name in students.column_names
+    }
+    groups = {name: labels for name, labels in groups.items() if labels}
+
+    student = np.argsort(student_order)[answers["student"].to_numpy()]
+    item = np.argsort(item_order).astype(np.int32)[answers["item"].to_numpy()]
+    order = np.argsort(student * len(items) + item)
+    student, item = student[order], item[order]
+    chosen = (
+        answers["chosen"].cast(pa.int8()).combine_chunks().take(order)
+        if "chosen" in answers.column_names
+        else pa.nulls(len(order), pa.int8())
+    )
+    annulled = items["is_annulled"].fill_null(False).to_numpy()[item]
+    stored = pa.table(
+        {
+            "student_key": student + (number << 32),
+            "item": item,
+            "is_correct": pc.if_else(annulled, None, answers["correct"].take(order)),
+            "chosen": chosen,
+            "answer": pa.DictionaryArray.from_arrays(chosen, pa.array(options, pa.string())),
+        }
+    )
+    sat = np.zeros((len(areas), len(students)), bool)
+    sat[area_of[item], student] = True
+
+    writer = AssessmentWriter(draft, assessment_id, areas.to_pylist(), groups)
+    for start in range(0, len(students), SHARD_STUDENTS):
+        some, rows = students.slice(start, SHARD_STUDENTS), slice(start, start + SHARD_STUDENTS)
+        first, last = np.searchsorted(student, [rows.start, rows.stop])
+        source = f"answers-{len(writer.shards):04}.parquet"
+        write_shard(stored[first:last], draft.path / source, plain=())
+        draft.derive(
+            STORED_ANSWERS, "SELECT student_key, item, is_correct, answer FROM {files}", [draft.path / source]
+        )
+        columns = {
+            "student_key": np.arange(start, start + len(some)) + (number << 32),
+            "student_id": some["student_id"],
+            "draw": draw[rows],
+            "language": some["language"].cast(pa.int8())
+            if "language" in some.column_names
+            else pa.nulls(len(some), pa.int8()),
+            **{
+                name: pc.index_in(some[name], pa.array(labels)).combine_chunks()
+                for name, labels in groups.items()
+            },
+        }
+        booklets = [pa.array(np.full(len(some), -1, np.int16), mask=~area[rows]) for area in sat]
+        writer.add_shard(columns, booklets, source)
+    return writer.finish(roster=roster, kind=kind, number=number, items=items, options=options)
