@@ -110,10 +110,10 @@ def timestamps(table: Table, rows: Rows, name: str) -> pa.Array:
         raise Refusal(
             table.name,
             f"the date on line {_first_line(rows, coded, unclear):,} under {table.titles.get(name, name)} "
-            f"could be {readings[unclear][True]} or {readings[unclear][False]}.",
+            f"could be {readings[unclear][True].date()} or {readings[unclear][False].date()}.",
             "Write dates as year-month-day, or save the file as xlsx.",
         )
-    midnight = pa.array(days, pa.date32()).cast(pa.timestamp("us")).take(coded.indices)
+    midnight = pa.array(days, pa.timestamp("us")).take(coded.indices)
     return pc.add(
         midnight, each_distinct(pc.struct_field(parts, "clock"), spelling.time_of_day, pa.duration("us"))
     )

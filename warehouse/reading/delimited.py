@@ -23,9 +23,11 @@ from warehouse.reading.spelling import decimal_mark_shown
 
 HEAD_BYTES = 2**19
 CHUNK_BYTES = 2**23
+CACHED_BYTES = 2**20  # Arrow is a quarter faster on blocks that stay in the cache
 SEPARATORS = ("\t", ";", ",", "|")
 _THREADS = min(4, os.cpu_count() or 1)
 _SEP_LINE = re.compile(r'"?sep=([\t -~])"?[,;\t]*\s*', re.IGNORECASE)
+_QUOTED_NUMBER = re.compile(r'"-?\d{1,3},\d{3}"')
 _CLOSE_THE_QUOTE = 'Close the quote, write a quote inside a cell as "", or save the file as xlsx.'
 
 
@@ -57,11 +59,14 @@ def delimited_layout(source: Source, expect: Collection[str], pad: bool) -> Layo
         spaced=lines[skipped_lines - 1].count(best.separator + " ") >= max(1, len(titles) - 1),
     )
     shown = decimal_mark_shown(cell.strip() for row in below for cell in row[:200])
+    # Between commas, 1.234 is a decimal. A quoted "1,234" is how a Brazilian sheet writes one there.
+    if not shown and best.separator == "," and not any(_QUOTED_NUMBER.search(line) for line in lines):
+        shown = "."
     # Spreadsheets write semicolons where the comma is the decimal mark, and there the day comes first.
     return Layout(
         titles,
         body.blocks,
-        decimal_mark=shown or ("." if best.separator == "," else None),
+        decimal_mark=shown,
         day_first=True if best.separator == ";" else None,
     )
 
@@ -134,27 +139,31 @@ class _Body:
         rest, skip = b"", self.skipped_bytes
         blocks = self.source.utf8_blocks(CHUNK_BYTES)
         for block in chain([next(blocks, b"")[skip:]], blocks):
-            data = self._unspaced(rest + block)
-            has_quotes = b'"' in data
+            if self.spaced:
+                rest, block = b"", self._unspaced(rest + block)
+            has_quotes = b'"' in rest or b'"' in block
             # A carriage return at the very end may be half of a line end.
-            end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
-            rows = RowMap(memoryview(data)[:end], self.separator)
-            if has_quotes and rows.quotes.size % 2:
-                end = int(rows.bounds[-1])
-                rows = RowMap(memoryview(data)[:end], self.separator)
-            if end:
-                yield _Chunk(rows, has_quotes)
-            rest = data[end:]
+            end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+            if not end:
+                rest += block
+            else:
+                rows = RowMap(_joined(rest, memoryview(block)[:end]), self.separator)
+                rest = block[end:]
+                if has_quotes and rows.quotes.size % 2:
+                    whole, unfinished = np.split(rows.bytes, rows.bounds[-1:])
+                    rows, rest = RowMap(whole, self.separator), unfinished.tobytes() + rest
+                if rows.bytes.size:
+                    yield _Chunk(rows, has_quotes)
             if len(rest) > limits.ROW_BYTES:
                 break
         if rest:
-            rows = RowMap(rest + b"\n", self.separator)
+            rows = RowMap(_joined(rest, b"\n"), self.separator)
             yield _Chunk(rows, b'"' in rest, is_unfinished=not rest.endswith(b"\r"))
 
     def _unspaced(self, data: bytes) -> bytes:
         """Arrow takes a quote for a quote only straight after the separator."""
-        mark = self.separator.encode()
-        return data.replace(mark + b' "', mark + b'"') if self.spaced else data
+        cell_start = rb"(?<![^\r\n" + re.escape(self.separator.encode()) + rb"])"
+        return re.sub(cell_start + rb' *("(?:[^"]++|"")*+"?)', rb"\1", data) if b'"' in data else data
 
     def _parse(self, chunk: _Chunk, positions: list[int], trim: bool) -> tuple[Block, int]:
         """A chunk's rows, with lines counted from 0, and how many lines it has."""
@@ -181,7 +190,7 @@ class _Body:
                 cause = "the quote opened on line {line} is never closed, or the file is cut short."
                 raise _BrokenError(int(rows.line_of(opened)), cause, _CLOSE_THE_QUOTE)
         # Only a long stretch without a line end can hide a long row, and quotes can hide line ends.
-        if chunk.has_quotes or chunk.is_unfinished or _has_long_line(rows.bytes):
+        if chunk.has_quotes or chunk.is_unfinished or _may_have_long_line(rows.bytes):
             too_long = np.flatnonzero(np.diff(rows.bounds) > limits.ROW_BYTES)
             if too_long.size:
                 cause = f"line {{line}} is longer than the limit of {limits.size(limits.ROW_BYTES)} a row."
@@ -224,7 +233,7 @@ class _Body:
             pyarrow.csv.ReadOptions(
                 column_names=[str(position) for position in range(self.width)],
                 use_threads=False,
-                block_size=data.size + 1,
+                block_size=data.size + 1 if has_quotes or _may_have_long_line(data) else CACHED_BYTES,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
@@ -242,7 +251,13 @@ class _Body:
         return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table]
 
 
-def _has_long_line(data: np.ndarray) -> bool:
-    """False when each stretch of half the limit is seen to have a line end near its start."""
-    step = limits.ROW_BYTES // 2
+def _may_have_long_line(data: np.ndarray) -> bool:
+    """False when each quarter of CACHED_BYTES is seen to have a line end near its start."""
+    step = CACHED_BYTES // 4
     return any(b"\n" not in data[at : at + 2**14].tobytes() for at in range(0, data.size, step))
+
+
+def _joined(*parts: bytes | memoryview) -> np.ndarray:
+    """In Arrow's memory pool, which reuses its pages. Fresh ones would cost as much as half the parsing."""
+    joined = np.frombuffer(pa.allocate_buffer(sum(map(len, parts))), np.uint8)
+    return np.concatenate([np.frombuffer(part, np.uint8) for part in parts], out=joined)

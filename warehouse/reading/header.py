@@ -42,7 +42,7 @@ def expected_row(rows: Rows, expect: Collection[str]) -> int | None:
     if not any(found):
         return None
     # A title may be one of the names too, but the header is wider.
-    return max(range(len(found)), key=lambda at: (found[at], _filled(rows[at]) > 1, -at))
+    return max(range(len(found)), key=lambda at: (found[at], _titled(rows[at]), -at))
 
 
 def fullest_row(rows: Rows) -> int | None:
@@ -54,8 +54,7 @@ def fullest_row(rows: Rows) -> int | None:
     width = usual_width([rows[at] for at in used])
     most = max(_filled(rows[at]) for at in used if len(rows[at]) == width)
     for at in used:
-        corner = not rows[at][0].strip()
-        if _filled(rows[at]) + corner >= 0.75 * most:
+        if _titled(rows[at]) >= 0.75 * most:
             return at
     return used[0]
 
@@ -68,6 +67,11 @@ def header_row(rows: Rows, expect: Collection[str]) -> int | None:
 def usual_width(rows: Rows) -> int:
     widths = Counter(len(row) for row in rows)
     return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _titled(row: Sequence[str]) -> int:
+    """Filled cells, counting the empty corner above an index column."""
+    return _filled(row) + (len(row) > 1 and not row[0].strip())
 
 
 def _filled(row: Sequence[str]) -> int:

@@ -6,6 +6,7 @@ ROW_BYTES = 4 * 2**20
 UNPACKED_BYTES = 32 * 2**30
 # Workbooks, JSON Lines and packed Parquet cannot be streamed, so they are held in memory.
 IN_MEMORY_BYTES = 2 * 2**30
+SHEET_CELLS = 100_000_000
 SETTINGS_BYTES = 2**20
 BAD_ROW_SHARE = 0.05
 

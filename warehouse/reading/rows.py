@@ -10,8 +10,8 @@ QUOTE, LF, CR, SPACE = b'"\n\r '
 class RowMap:
     """The structure of CSV bytes that begin at the start of a row, by the rules Arrow parses with."""
 
-    def __init__(self, data: bytes | memoryview, separator: str) -> None:
-        self.bytes = np.frombuffer(data, np.uint8)
+    def __init__(self, data: np.ndarray, separator: str) -> None:
+        self.bytes = data
         self.separator = ord(separator)
 
     @cached_property

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from datetime import date, timedelta
+from datetime import datetime, timedelta
 
 from warehouse.reading.header import key
 
@@ -27,10 +27,10 @@ _MONTHS = {
     for length in (3, 4, None)
 }
 _CLOCK = re.compile(
-    r"(\d\d?)[:h](\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?\s*(?:z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?",
+    r"(\d\d?)[:h](\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?\s*(?:z|utc|gmt)?(?:([+-])(\d\d?):?(\d\d)?)?",
     re.IGNORECASE | re.ASCII,
 )
-_EXCEL_EPOCH = date(1899, 12, 30)
+_EXCEL_EPOCH = datetime(1899, 12, 30)
 
 
 def number_readings(text: str) -> dict[str, float]:
@@ -51,10 +51,11 @@ def decimal_mark_shown(texts: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def date_readings(text: str) -> dict[bool, date]:
+def date_readings(text: str) -> dict[bool, datetime]:
     """The date when the day comes first (True) and when the month does (False), where there is one."""
-    if re.fullmatch(r"[2-6]\d{4}", text, re.ASCII):
-        return dict.fromkeys((True, False), _EXCEL_EPOCH + timedelta(int(text)))
+    if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text, re.ASCII):
+        seconds = round(float(text.replace(",", ".")) * 86_400)
+        return dict.fromkeys((True, False), _EXCEL_EPOCH + timedelta(seconds=seconds))
     if re.fullmatch(r"(19|20)\d{6}", text, re.ASCII):
         text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
     words = re.findall(r"[a-z]+|[0-9]+", key(text[:60]))
@@ -90,11 +91,11 @@ def time_of_day(text: str) -> timedelta | None:
     return timedelta(hours=hour, minutes=minute, seconds=second) + (offset if match[5] == "-" else -offset)
 
 
-def _date(year: str, month: int, day: int) -> date | None:
+def _date(year: str, month: int, day: int) -> datetime | None:
     if len(year) not in (2, 4):
         return None
     century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
     try:
-        return date(century + int(year), month, day)
+        return datetime(century + int(year), month, day)
     except (ValueError, OverflowError):
         return None

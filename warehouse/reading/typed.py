@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from warehouse.reading.layout import Block, Layout, clean, strip
 from warehouse.reading.source import COPY_AGAIN, ZIP, Source, decode
 
 BATCH_ROWS = 2**16
+_LAST_CELL = re.compile(r'<dimension ref="\w+:([A-Z]+)(\d+)"')
 
 
 def workbook_layout(source: Source, expect: Collection[str], sheet: str | None) -> Layout:
@@ -117,19 +119,38 @@ def read_sheets(source: Source) -> dict[str, list[list[str]]]:
 
     content = source.whole()
     with _refusing_damage(source, "workbook"):
-        if content.startswith(ZIP):
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                source.check_size(sum(part.file_size for part in archive.infolist()), limits.IN_MEMORY_BYTES)
+        is_xlsx = content.startswith(ZIP) and _check_zipped_workbook(source, content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = {
-            sheet.name: [
-                [_cell_text(cell) for cell in row]
-                for row in book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            ]
+            sheet.name: _sheet_rows(book.get_sheet_by_name(sheet.name, load_merged_cells=is_xlsx), is_xlsx)
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
         }
     return {name: rows for name, rows in sheets.items() if any(map(any, rows))}
+
+
+def _check_zipped_workbook(source: Source, content: bytes) -> bool:
+    """Refuse one that would not fit in memory, where every cell up to the last is held. True for xlsx."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        source.check_size(sum(part.file_size for part in archive.infolist()), limits.IN_MEMORY_BYTES)
+        pages = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
+        for name in pages:
+            with archive.open(name) as page:
+                last = _LAST_CELL.search(page.read(4096).decode("latin-1"))
+            width = sum((ord(letter) - 64) * 26**n for n, letter in enumerate(last[1][::-1])) if last else 0
+            if last and width * int(last[2]) > limits.SHEET_CELLS:
+                cause = f"a sheet reaches cell {last[1]}{last[2]}: over {limits.SHEET_CELLS:,} cells."
+                raise Refusal(source.name, cause, "Delete the unused rows and columns, or save it as CSV.")
+    return bool(pages)
+
+
+def _sheet_rows(sheet: Any, has_merges: bool) -> list[list[str]]:
+    """A cell that is merged down a column, such as a class over its pupils, holds for each of its rows."""
+    rows = [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if has_merges else ():
+        for row in rows[top + 1 : bottom + 1] if left == right else ():
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _cell_text(cell: Any) -> str:
