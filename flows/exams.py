@@ -6,6 +6,7 @@ from flows.settings import Settings
 from tasks.build import Build
 from tasks.exams.load import assembled, is_enem, open_exams
 from tasks.exams.load_enem import load_enem_year
+from tasks.exams.measurement.pipeline import measure_all
 from tasks.exams.school import load_school_test
 
 
@@ -19,3 +20,4 @@ def exams(build: Build, settings: Settings) -> None:
                 load_enem_year(scope)
             else:
                 load_school_test(scope, assembled(build, only_enem=True))
+    measure_all(scopes, assembled(build), settings.measurement)

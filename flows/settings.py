@@ -1,17 +1,26 @@
 """Every setting of `trilha.toml`."""
 
+import json
+import re
+
 from flows.schedule_settings import AlertSettings, ScheduleSettings
+from tasks.exams.measurement.settings import MeasurementSettings
 from tasks.settings import ClusterSettings, RegistrySettings, ReleaseSettings, Section
 from warehouse.reading.toml import read_toml
 from warehouse.workspace import Workspace
 
 
 class Settings(Section):
+    measurement: MeasurementSettings = MeasurementSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     alerts: AlertSettings = AlertSettings()
     releases: ReleaseSettings = ReleaseSettings()
     registry: RegistrySettings = RegistrySettings()
     cluster: ClusterSettings = ClusterSettings()
+
+    def recorded(self) -> dict[str, object]:
+        """As analysts may read them in meta.runs: without any password that an address holds."""
+        return json.loads(re.sub(r'(?<=://)[^/"]*@', "", self.model_dump_json()))
 
     def shaping(self) -> dict[str, object]:
         """The settings that can change a table."""

@@ -1,13 +1,15 @@
 """Every table of a release, each view after the tables that it reads."""
 
 from warehouse import meta_tables
-from warehouse.exams import core_tables
+from warehouse.exams import core_tables, diagnostic_tables, measurement_tables
 from warehouse.institutions import tables as institution_tables
 from warehouse.tables import Table
 
 TABLES: tuple[Table, ...] = (
     *meta_tables.TABLES,
     *core_tables.TABLES,
+    *measurement_tables.TABLES,
+    *diagnostic_tables.TABLES,
     *institution_tables.TABLES,
 )
 BY_NAME = {table.name: table for table in TABLES}

@@ -12,6 +12,7 @@ from models.exams.likelihood import information, value_and_gradient
 from models.exams.parameters import Model, Parameters
 from models.exams.posterior import Answers, Grid
 
+REACH = 5.5  # of the grid, in standard deviations
 # A large sample is approached through random subsets, each this many times the last.
 FIRST_SUBSET, SUBSET_GROWTH = 4_000, 8
 # The information matrix is estimated on at most this many students, and scaled up.
@@ -33,13 +34,12 @@ class Calibration:
     steps: int  # on all the students
 
     def grid(self, correct: np.ndarray) -> Grid:
-        return grid_for(correct, self.mean, self.spread)
+        return Grid.normal(points_for(correct), REACH, self.mean, self.spread)
 
 
-def grid_for(correct: np.ndarray, mean: float = 0.0, spread: float = 1.0) -> Grid:
-    """A grid with steps no wider than the students' posteriors, which narrow as tests lengthen."""
-    is_long = correct.shape[1] > 60 and (correct >= 0).sum(axis=1).max(initial=0) > 60
-    return Grid.normal(96 if is_long else 48, 5.5, mean, spread)
+def points_for(correct: np.ndarray) -> int:
+    """Enough for steps no wider than the students' posteriors, which narrow as tests lengthen."""
+    return 96 if correct.shape[1] > 60 and (correct >= 0).sum(axis=1).max(initial=0) > 60 else 48
 
 
 def calibrate(
@@ -55,7 +55,7 @@ def calibrate(
     Items with a curve in `anchors` keep it and set the scale. The seed only picks the warm-up subsets.
     """
     students, items = correct.shape
-    answers, grid = Answers(correct), grid_for(correct)
+    answers, grid = Answers(correct), Grid.normal(points_for(correct), REACH)
     rng = np.random.default_rng(seed)
     order = rng.choice(students, min(students, max(students // SUBSET_GROWTH, INFORMATION_STUDENTS)), False)
     right, wrong = answers.totals()

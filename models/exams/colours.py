@@ -1,4 +1,4 @@
-"""Which booklet an answer sheet belongs to. Under the wrong colour's key, anyone's answers look like guesses."""
+"""Which booklet an answer sheet belongs to: under the wrong key, all answers look like guesses."""
 
 import numpy as np
 

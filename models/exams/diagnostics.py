@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from models.exams.curves import ItemCurves
 from models.exams.posterior import Answers, Grid
@@ -45,12 +46,13 @@ def option_statistics(correct: np.ndarray, chosen: np.ndarray, options: int) -> 
     return OptionStatistics(count.astype(np.int64), correlation.clip(-1, 1))
 
 
-def better_keys(statistics: OptionStatistics, key: np.ndarray) -> np.ndarray:
-    """(items,): an option that strong students prefer to the key, or -1.
+def better_keys(statistics: OptionStatistics, key: np.ndarray, eligible: ArrayLike = True) -> np.ndarray:
+    """(items,): an option, of those `eligible`, that strong students prefer to the key, or -1.
 
     With 0/1 statistics and a key of 1, a 0 says that the item is marked the wrong way round.
     """
     correlation, items = np.nan_to_num(statistics.rest_correlation), np.arange(len(key))
+    correlation = correlation * np.reshape(eligible, (-1, 1))
     best = correlation.argmax(axis=0)
     notable = np.maximum(
         NOTABLE_CORRELATION, NOTABLE_ERRORS / np.sqrt(statistics.students.sum(axis=0).clip(1))

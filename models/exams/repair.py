@@ -1,6 +1,6 @@
 """Audit one sitting of one area against its official scores, and repair the booklets that differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Finding:
     rule: Rule  # the published one, unless a repair was accepted
     students: int
     share_as_published: float
+    error_as_published: float  # mean absolute, in points
     share: float  # reproduced by `rule`
     held_out: int = 0  # students outside the fit on whom the repair was accepted
     held_out_share: float = np.nan
@@ -48,16 +49,16 @@ def audit(
     Each that still fails is then tried alone, starting from what the others showed.
     """
 
-    def reproduced(rule: Rule) -> np.ndarray:
-        theta = estimate_abilities(rule.mark(sheets.chosen), rule.curves).theta
-        return agrees(scale.score(theta), sheets.official)
+    def scores(rule: Rule) -> np.ndarray:
+        return scale.score(estimate_abilities(rule.mark(sheets.chosen), rule.curves).theta)
 
     members = {int(code): np.flatnonzero(sheets.booklet == code) for code in np.unique(sheets.booklet)}
-    as_published = reproduced(published)
+    as_published = scores(published)
     findings = {}
     for code, rows in members.items():
-        share = float(as_published[rows].mean())
-        findings[code] = Finding(published, len(rows), share, share)
+        share = float(agrees(as_published[rows], sheets.official[rows]).mean())
+        error = float(np.abs(as_published[rows] - sheets.official[rows]).mean())
+        findings[code] = Finding(published, len(rows), share, error, share)
 
     def failing() -> list[int]:
         codes = [code for code, finding in findings.items() if finding.share < FLAWLESS]
@@ -69,7 +70,7 @@ def audit(
         if len(rows) - len(fitted) < FEWEST_HELD_OUT:
             return start
         rule = infer_rule(Trial(start, sheets.chosen[fitted], sheets.official[fitted], scale), pool, options)
-        now = reproduced(rule)
+        now = agrees(scores(rule), sheets.official)
         shares = {code: float(now[members[code]].mean()) for code in failing()}
         close = [code for code in codes if shares[code] > 0.5]
         if close and close != codes and min(shares[code] for code in close) < 1:
@@ -80,11 +81,10 @@ def audit(
         held_out = np.setdiff1d(np.flatnonzero(np.isin(sheets.booklet, mended)), fitted)
         if len(held_out) < FEWEST_HELD_OUT or now[held_out].mean() < REPRODUCED:
             return start
-        evidence = len(held_out), float(now[held_out].mean())
+        tested = float(now[held_out].mean())
         for code in mended:
-            before = findings[code]
-            findings[code] = Finding(
-                rule, before.students, before.share_as_published, shares[code], *evidence
+            findings[code] = replace(
+                findings[code], rule=rule, share=shares[code], held_out=len(held_out), held_out_share=tested
             )
         return rule
 

@@ -29,7 +29,7 @@ class Rule:
         changed[items] = rows
         return replace(self, curves=ItemCurves.from_rows(changed))
 
-    def with_item(self, item: int, key: int, row: np.ndarray) -> "Rule":
+    def with_item(self, item: np.ndarray | int, key: np.ndarray | int, row: np.ndarray) -> "Rule":
         keys = self.key.copy()
         keys[item] = key
         return replace(self.with_curves(item, row), key=keys)
@@ -84,7 +84,7 @@ class Trial:
         return leverage @ right, leverage @ wrong
 
     def cost_of_changes(self, pool: ItemCurves, options: int) -> np.ndarray:
-        """(options, items, pool): how the weighted squared misses change if one item takes that key and curve."""
+        """(options, items, pool): how the squared misses change if an item takes that key and curve."""
         weights, miss = self.weights()[:, None], self.miss[:, None]
         rest = miss - np.where(self.correct == 1, *self.effects(self.rule.curves))
 

@@ -1,0 +1,1 @@
+"""Audit, calibrate, diagnose and score an assessment."""

@@ -1,0 +1,28 @@
+"""Reading a shard's scores back as abilities."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from warehouse.exams.measurement_tables import STATUSES, STORED_SCORES
+from warehouse.store import Output
+
+
+def read_theta(scored: Output, areas: int) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from student keys to their abilities, (students, areas).
+
+    NaN for an area that was not sat, was left blank or has no score. Where our score is withheld, the
+    official one stands in.
+    """
+    table = scored.read(STORED_SCORES, ["student_key", "area_index", "status", "tenths"])
+    keys, area, status, tenths = (column.to_numpy() for column in table.columns)
+    slope, intercept = np.array(scored.facts["scales"], np.float32).T
+    values = (tenths.astype(np.float32) / 10 - intercept[area]) / slope[area]
+    values[(status == STATUSES.index("blank")) | ((status == STATUSES.index("withheld")) & (tenths == 0))] = (
+        np.nan
+    )
+    # A shard's keys are nearly consecutive. The last row stands for every key outside them.
+    first, last = (int(keys.min()), int(keys.max())) if len(keys) else (0, 0)
+    theta = np.full((last - first + 2, areas), np.nan, np.float32)
+    theta[keys - first, area] = values
+    return lambda wanted: theta[np.where((wanted >= first) & (wanted <= last), wanted - first, -1)]
