@@ -42,8 +42,8 @@ class Plan:
 def load_school_test(scope: Scope, enem: Mapping[str, Output]) -> Output:
     """Load, check and stage one folder. The output opens as an `Assessment`; `enem` has the loaded years."""
     sources = load_sources(scope, read_school_file, roster=lambda sources: _design(sources).roster)
-    responses = _with_role(sources, "responses")
-    plan = _plan(sources, f"inbox/assessments/{scope.dataset}")
+    responses = with_role(sources, "responses")
+    plan = plan_of(sources, f"inbox/assessments/{scope.dataset}")
     # Only the years that it names, so that loading another year reruns nothing here.
     years = {name: enem[name] for name in sorted(enem) if name in (plan.paper, *map(paper_id, plan.items))}
     assembled = assemble_school_test(scope, responses, plan, years)
@@ -129,22 +129,24 @@ def assemble_school_test(work: Work, responses: list[Source], plan: Plan, enem: 
     }
 
 
-def _with_role(sources: list[Source], role: str) -> list[Source]:
+def with_role(sources: list[Source], role: str) -> list[Source]:
     return [source for source in sources if source.output.facts["role"] == role]
 
 
 def _design(sources: list[Source]) -> Design:
-    designs = _with_role(sources, "design")
+    designs = with_role(sources, "design")
     if len(designs) > 1:
         where, step = " and ".join(each.name for each in designs), "Keep one, named assessment.toml."
         raise Refusal(where, "a test can have only one settings file.", step)
     return design_of(designs[0].output) if designs else Design()
 
 
-def _plan(sources: list[Source], where: str) -> Plan:
-    design, responses = _design(sources), _with_role(sources, "responses")
+def plan_of(sources: list[Source], where: str) -> Plan:
+    design, responses = _design(sources), with_role(sources, "responses")
+    if not responses:
+        raise Refusal(where, "there is no responses file.", "Add responses.csv, with a student_id column.")
     items = school.merged_items(
-        {each.name: each.output.facts["items"] for each in _with_role(sources, "items")}
+        {each.name: each.output.facts["items"] for each in with_role(sources, "items")}
     )
     years = {year for source in responses for year in source.output.facts["years"]}
     years |= {f"enem-{design.enem_year}"} if design.enem_year else set()

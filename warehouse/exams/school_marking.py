@@ -180,6 +180,7 @@ class Marker:
         wanted = [squeezed(item["item_id"]) not in ignored for item in described]
         listed = [item.get("index", self.listed) < self.listed for item in described]
         options = {spelt for right, chosen in zip(keys, seen, strict=True) if right for spelt in chosen}
+        options |= set("ABCDE") if options & set("ABCDE") else set()
         has_digits = any("1" in chosen for chosen in seen)
         kept, unkeyed = [], []
         for is_wanted, is_listed, right, chosen in zip(wanted, listed, keys, seen, strict=True):
