@@ -1,15 +1,17 @@
 """Domain checks on an ENEM year as loaded.
 
-They refuse what no repair could mend. A few wrong keys, misplaced curves or one odd booklet pass on to the audit.
+They refuse what no repair could mend. A few wrong keys or misplaced curves pass on to the audit.
 """
 
 from expectations.suite import Check, Suite
 
-# Real booklets correlate at 0.7 or more, and a shifted or wrongly keyed one at about 0.
+# Real booklets correlate at 0.8 or more, and a shifted or wrongly keyed one at about 0.
 LEAST_CORRELATION = 0.5
-# Guessing gets 0.2 right. The hardest real area gets about 0.25.
-LEAST_SHARE_CORRECT = 0.215
+# For files without official scores. Guessing gets 0.2 right, and real CH and LC booklets 0.3 or more.
+# Real CN and MT booklets come too close to guessing to be judged so.
+LEAST_SHARE_CORRECT = 0.24
 _AS_PUBLISHED = "Load the file as INEP published it."
+_SHIFTED = "The keys may be another booklet's, or the answers shifted, as when LC's 50 marks are cut to 45."
 
 ITEM_PARAMETERS = Suite(
     "ENEM item parameters",
@@ -32,12 +34,13 @@ ANSWER_SHEETS = Suite(
     WITH judged AS (
         SELECT *, sheets - blank_sheets AS answered,
             answered >= 30 AND score_correlation < {LEAST_CORRELATION} AS is_unlike_scores,
-            answered >= 500 AND share_correct < {LEAST_SHARE_CORRECT} AS is_like_guessing
+            answered >= 100 AND score_correlation IS NULL AND area IN ('CH', 'LC')
+                AND share_correct < {LEAST_SHARE_CORRECT} AS is_like_guessing
         FROM core.booklets
     )
     SELECT
-        count_if(is_unlike_scores) = 0 OR sum(sheets) FILTER (is_unlike_scores) < 0.1 * sum(sheets) AS follows_scores,
-        count_if(is_like_guessing) = 0 OR sum(sheets) FILTER (is_like_guessing) < 0.1 * sum(sheets) AS beats_guessing,
+        coalesce(sum(sheets) FILTER (is_unlike_scores), 0) <= 0.1 * sum(sheets) AS follows_scores,
+        coalesce(sum(sheets) FILTER (is_like_guessing), 0) <= 0.1 * sum(sheets) AS beats_guessing,
         sum(blank_sheets) <= 10 + 0.05 * sum(sheets) AS has_few_blanks,
         sum(zero_scores) <= 10 + 0.05 * sum(sheets) AS has_few_zeros
     FROM judged GROUP BY area
@@ -46,12 +49,12 @@ ANSWER_SHEETS = Suite(
         Check(
             "follows_scores",
             "in each area, the number right rises with the official score",
-            f"The keys may be another booklet's, or the answers shifted, as when LC's 50 marks are cut to 45. {_AS_PUBLISHED}",
+            f"{_SHIFTED} {_AS_PUBLISHED}",
         ),
         Check(
             "beats_guessing",
-            "in each area, students do better than guessing",
-            f"The keys may be another booklet's, or the answers shifted, as when LC's 50 marks are cut to 45. {_AS_PUBLISHED}",
+            "where there are no official scores, students do better than guessing in CH and LC",
+            f"{_SHIFTED} {_AS_PUBLISHED}",
         ),
         Check(
             "has_few_blanks",

@@ -16,7 +16,7 @@ from warehouse.exams.enem import recognition
 from warehouse.exams.enem.assembly import assemble_year
 from warehouse.exams.enem.booklets import Papers
 from warehouse.exams.enem.item_file import read_item_file, read_printed, save_printed
-from warehouse.exams.enem.layout import NEVER_SCORABLE, dataset_name
+from warehouse.exams.enem.layout import NEVER_SCORABLE, WHERE_TO_PUT, dataset_name
 from warehouse.exams.enem.loaded import LoadedFile
 from warehouse.exams.enem.recognition import ITEMS, NO_ANSWERS, ROWS
 from warehouse.inbox import InboxFile
@@ -96,14 +96,15 @@ def assemble_enem_year(work: Work, year: int, sources: Sequence[Source]) -> Fact
         raise Refusal(
             row_sources[0].name,
             f"its {row_sources[0].output.facts['rows_loaded']:,} rows use booklets that no item file describes.",
-            f"Put ITENS_PROVA_{year}.csv (in the same zip, under DADOS/) in inbox/enem/ and run again.",
+            f"Put ITENS_PROVA_{year}.csv {WHERE_TO_PUT}",
         )
     papers = Papers(read_printed({source.name: source.output.path for source in item_sources}))
     faults = [fault for paper, fault in papers.faults.items() if paper.code not in NEVER_SCORABLE]
     if not papers.sound or len(faults) > MOST_FAULTY_BOOKLETS * len(papers.rows):
+        example = (faults or list(papers.faults.values()))[0]
         raise Refusal(
             ", ".join(source.name for source in item_sources),
-            f"{len(papers.faults)} of {len(papers.rows)} booklets cannot be scored: {(faults or [*papers.faults.values()])[0]}.",
+            f"{len(papers.faults)} of {len(papers.rows)} booklets cannot be scored: {example}.",
             "It may have been cut short or filtered. Copy the whole file again.",
         )
 
@@ -116,7 +117,7 @@ def assemble_enem_year(work: Work, year: int, sources: Sequence[Source]) -> Fact
         work.say("No student in the files has a sheet that can be scored.", loud=True)
     if moved := facts["sheets_matched_by_key"]:
         work.say(
-            f"{moved:,} sheets carry the key of another booklet than CO_PROVA names, and follow that one.",
+            f"{moved:,} sheets were read as the booklet whose key they carry, not CO_PROVA's.",
             loud=True,
         )
     if overruled := _overruled_keys(Assessment(work.path)):
@@ -157,7 +158,7 @@ def _require_answers(build: Build, file: InboxFile, years: list[int], with_rows:
     build.refuse(
         Refusal(
             file.name,
-            "it describes candidates but holds no answers (TX_RESPOSTAS_*), and cannot be joined to a file that does.",
-            f"Put {needed} and ITENS_PROVA_{year or '<year>'}.csv (in INEP's zip, under DADOS/) in inbox/enem/ and run again.",
+            "it describes candidates but holds no answers (TX_RESPOSTAS_*), so nothing can be scored.",
+            f"Put {needed} and ITENS_PROVA_{year or '<year>'}.csv {WHERE_TO_PUT}",
         )
     )

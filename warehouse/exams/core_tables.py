@@ -160,7 +160,7 @@ STORED_STUDENTS = Table(
 
 STORED_SHEETS = Table(
     "storage.sheets",
-    "One row per ENEM student: each area's sheet as three words, whose bits at one place spell the option marked.",
+    "One row per ENEM student. Each area's sheet is three words, whose bits spell the options marked.",
     (
         STUDENT_KEY,
         *(Column(name, "BIGINT", "One bit of each of 45 answers.", optional=True) for name in PLANES),
@@ -175,7 +175,7 @@ STORED_ANSWERS = Table(
 
 STUDENTS = Table(
     "core.students",
-    "One row per assessment and student, absentees included. A code whose meaning is not known stays as it is.",
+    "One row per assessment and student, absentees included. A code of unknown meaning stays raw.",
     (ASSESSMENT_ID, STUDENT_ID, ROSTER, *_GROUPS, _LANGUAGE, STUDENT_KEY),
     view=f"""
         SELECT students.* REPLACE ({list(LANGUAGES)}[language + 1] AS language), roster
@@ -198,7 +198,8 @@ RESPONSES = Table(
             FROM storage.students JOIN storage.sheets USING (student_key)
         ), marks AS (
             SELECT assessment_id, student_id, item,
-                ((low >> (place - 1)) & 1) + 2 * ((middle >> (place - 1)) & 1) + 4 * ((high >> (place - 1)) & 1) AS mark
+                ((low >> (place - 1)) & 1) + 2 * ((middle >> (place - 1)) & 1)
+                    + 4 * ((high >> (place - 1)) & 1) AS mark
             FROM area_sheets JOIN storage.places USING (assessment_id, booklet)
         )
         SELECT assessment_id, student_id, item_id, area,
@@ -207,7 +208,8 @@ RESPONSES = Table(
         WHERE mark <> {NOT_SHOWN}
         UNION ALL
         SELECT assessment_id, student_id, item_id, area, answer, is_correct
-        FROM storage.answers JOIN storage.students USING (student_key) JOIN core.items USING (assessment_id, item)
+        FROM storage.answers
+        JOIN storage.students USING (student_key) JOIN core.items USING (assessment_id, item)
     """,
 )
 

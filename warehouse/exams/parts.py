@@ -20,7 +20,7 @@ BLANK = "."
 SHEET_OPTIONS = (BLANK, "A", "B", "C", "D", "E", "*")
 NOT_SHOWN = len(SHEET_OPTIONS)
 
-# `items.parquet`, sorted by area in the order of `Assessment.areas`. Only `item_id` and `area` are never null.
+# `items.parquet`, sorted as `Assessment.areas` is. Only `item_id` and `area` are never null.
 ITEM_SCHEMA = pa.schema(
     {
         "item_id": pa.string(),

@@ -34,7 +34,7 @@ class AssessmentWriter:
     def add_shard(
         self, students: Mapping[str, Any], booklets: Sequence[pa.Array], source: str, first_row: int = 0
     ) -> None:
-        """`students` holds student_key, student_id, draw, language and each group's codes, in the order of the draws.
+        """`students` holds student_key, student_id, draw, language and group codes, sorted by draw.
 
         `booklets` has a column for each area: null for who did not sit it, -1 where there are no booklets.
         """

@@ -11,7 +11,7 @@ import pyarrow as pa
 from warehouse.errors import Refusal
 from warehouse.exams.core_tables import BOOKLETS, PLANES, STORED_PLACES, STORED_SHEETS
 from warehouse.exams.enem.booklets import Form, Paper, Papers, Year
-from warehouse.exams.enem.layout import NEVER_SCORABLE, dataset_name
+from warehouse.exams.enem.layout import NEVER_SCORABLE, WHERE_TO_PUT, dataset_name
 from warehouse.exams.enem.loaded import LoadedFile, LoadedShard
 from warehouse.exams.enem.repeats import set_aside_repeats
 from warehouse.exams.enem.tallies import Tallies
@@ -129,8 +129,9 @@ def _refuse_if_too_bad(file: LoadedFile, year: int) -> None:
     listed = "; ".join(f"{reason} ({rows:,} rows)" for reason, rows in reasons.most_common(3))
     raise Refusal(
         file.name,
-        f"{file.bad_rows:,} of {file.rows_read:,} rows cannot be used, above the limit of {BAD_ROW_SHARE:.0%}: {listed}.",
-        f"Put the whole of ITENS_PROVA_{year}.csv (in the same zip, under DADOS/) in inbox/enem/ and run again."
+        f"{file.bad_rows:,} of {file.rows_read:,} rows are bad, above the limit of "
+        f"{BAD_ROW_SHARE:.0%}: {listed}.",
+        f"Put the whole of ITENS_PROVA_{year}.csv {WHERE_TO_PUT}"
         if "item file" in listed
         else "Correct or remove those rows, and run again.",
     )

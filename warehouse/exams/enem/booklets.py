@@ -174,6 +174,11 @@ class Year:
                         by_place.setdefault((paper, place), Counter())[mark] += self.forms[form]
                         by_item.setdefault((row.item_id, row.key), Counter())[mark] += self.forms[form]
 
+        # A letter that few of an item's booklets give it is a slip: INEP scores each item with one key.
+        printed: dict[tuple[str | None, Curve | None], Counter[str]] = {}
+        for row in {row for rows in self.papers.rows.values() for row in rows if row.key != ANNULLED}:
+            printed.setdefault((row.item_id, row.curve), Counter())[row.key] += 1
+
         def version(paper: Paper, place: int, row: Printed) -> Version:
             votes = by_place.get((paper, place)) or by_item.get((row.item_id, row.key)) or {row.key: 1}
             key = max(sorted(votes), key=lambda mark: (votes[mark], mark == row.key))
@@ -181,6 +186,9 @@ class Year:
                 # An item that has a curve and was not abandoned counted, whatever one of the files says.
                 counted = row.curve and not row.is_abandoned
                 key = min(key, row.key) if counted else ANNULLED
+            elif key == row.key:
+                letters = printed[row.item_id, row.curve]
+                key = max(sorted(letters), key=lambda mark: (letters[mark], mark == row.key))
             return Version(row.area, str(row.item_id), key, row.curve, row.is_abandoned)
 
         return {
@@ -190,7 +198,7 @@ class Year:
 
     @cached_property
     def _holders(self) -> dict[Version, list[tuple[Paper, int]]]:
-        """Where each item is printed, in the order of the item indices. Of two versions the commoner is first."""
+        """Where each item is printed, by item index. Of two versions, the commoner comes first."""
         holders: dict[Version, list[tuple[Paper, int]]] = {}
         for paper, versions in self._versions.items():
             for place, version in enumerate(versions):

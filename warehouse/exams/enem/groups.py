@@ -1,6 +1,6 @@
 """What the group codes mean in each year.
 
-The meanings come from INEP's dictionaries and input scripts, or from the data itself. Any other code stays raw.
+The meanings come from INEP's dictionaries and input scripts. Any other code stays raw.
 """
 
 from collections.abc import Mapping
@@ -19,11 +19,11 @@ _RACE = {
 }
 _ADMINISTRATION = {"1": "public", "2": "public", "3": "public", "4": "private"}
 _SCHOOL_TYPE = {
-    **dict.fromkeys((2012, 2013, 2014), {"1": "public", "2": "private"}),
-    **dict.fromkeys(
-        (2015, 2016, 2017, 2019, 2020, 2021, 2022, 2023),
-        {"1": "not answered", "2": "public", "3": "private", "4": "abroad"},
-    ),
+    **{year: {"1": "public", "2": "private"} for year in range(2012, 2015)},
+    **{
+        year: {"1": "not answered", "2": "public", "3": "private", "4": "abroad"}
+        for year in range(2015, 2024)
+    },
     # Code 3 stays raw: INEP calls it abroad, yet in the data it goes with municipal schools.
     2018: {"1": "not answered", "2": "public", "4": "private"},
 }

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from warehouse.errors import Refusal
+from warehouse.exams.enem.layout import DISAGREEMENT
 from warehouse.exams.parts import AREAS
 from warehouse.reading import cells
 from warehouse.reading.account import Account
@@ -104,7 +105,7 @@ def save_printed(rows: list[Printed], folder: Path) -> None:
 
 
 def read_printed(folders: Mapping[str, Path]) -> list[Printed]:
-    """The rows of a year's item files, given by name. A release with curves overrules an early one without."""
+    """The rows of a year's item files, by name. One with curves overrules an early release without."""
     files = {name: _printed(json.loads((folder / FILE).read_text())) for name, folder in folders.items()}
     has_curves = {name: any(row.curve for row in rows) for name, rows in files.items()}
     described: dict[int, tuple[str, list[Printed]]] = {}
@@ -118,7 +119,7 @@ def read_printed(folders: Mapping[str, Path]) -> list[Printed]:
                 raise Refusal(
                     f"{other} and {name}",
                     f"they disagree about the items, keys or parameters of booklet {code}.",
-                    "Take the newer one out of the inbox or, to replace the older one, give it that one's name.",
+                    DISAGREEMENT,
                 )
     return [row for _, rows in described.values() for row in rows]
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from warehouse.reading.table import Table
 
 FIRST_YEAR = 2009
+DISAGREEMENT = "Correct one of them or take the new one out. To replace a loaded file, use that file's name."
+WHERE_TO_PUT = "(in INEP's zip, under DADOS/) in inbox/enem/ and run again."
 
 # The current name comes first. The others are those of the releases that INEP made before 2015.
 STUDENT = ("NU_INSCRICAO", "NU_SEQUENCIAL")

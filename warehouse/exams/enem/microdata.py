@@ -1,7 +1,7 @@
 """Stream a file of ENEM's student rows into shards of packed sheets. No item file is needed for that.
 
-A shard has `student_id`, `draw`, `row` and `line`; `language`; a code for each group; and for each area codes
-for the booklet and the key, the official score and three planes. `codebooks.json` says what the codes stand for.
+A shard has `student_id`, `draw`, `row` and `line`; `language`; a code for each group; and for each area,
+codes for the booklet and the key, the official score and three planes. CODEBOOKS explains the codes.
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -82,7 +82,7 @@ class AreaColumns:
 
 
 class MicrodataLoader:
-    """`file_years` gives every year that the file is loaded under. It is asked only if another one turns up."""
+    """`file_years` gives all the years that the file is loaded under, should another one turn up."""
 
     def __init__(self, table: Table, year: int, file_years: Callable[[], list[int]]) -> None:
         self.table, self.year, self.file_years = table, year, file_years

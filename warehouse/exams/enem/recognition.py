@@ -64,7 +64,7 @@ def look(file: InboxFile) -> list[Found]:
         raise Refusal(
             file.name,
             "it holds neither ENEM's student rows (TX_RESPOSTAS_*) nor its items (CO_ITEM).",
-            "inbox/enem/ takes INEP's zip or the CSV files under its DADOS/. Other tests go in inbox/assessments/NAME/.",
+            "Put INEP's zip or its DADOS/*.csv here. Other tests go in inbox/assessments/NAME/.",
         )
     return found
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from warehouse.errors import Refusal
 from warehouse.exams.draws import draws, scramble
+from warehouse.exams.enem.layout import DISAGREEMENT
 from warehouse.exams.enem.loaded import LoadedShard
 from warehouse.exams.parts import AREAS, GROUPS, sheet_columns
 
@@ -47,11 +48,12 @@ def set_aside_repeats(shards: Sequence[LoadedShard]) -> None:
             unlike &= mark[first] != _NOT_GIVEN
         if len(across := np.flatnonzero(unlike & (file_of != file_of[first]))):
             other = across[np.lexsort((lines[across], file_of[across]))[0]]
+            disputed = len(np.unique(student[across]))
             raise Refusal(
                 f"{shards[shard_of[first[other]]].file.name} and {shards[shard_of[other]].file.name}",
-                f"they disagree about the {part.replace('_', ' ')} of {len(np.unique(student[across])):,} of the "
-                f"students that they share, first on lines {lines[first[other]]:,} and {lines[other]:,}.",
-                "Correct the newer file or take it out of the inbox. To replace the older one, give it that one's name.",
+                f"they disagree about the {part.replace('_', ' ')} of {disputed:,} of the students that "
+                f"they share, first on lines {lines[first[other]]:,} and {lines[other]:,}.",
+                DISAGREEMENT,
             )
         differs |= unlike
 
