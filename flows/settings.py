@@ -5,6 +5,7 @@ import re
 
 from flows.schedule_settings import AlertSettings, ScheduleSettings
 from tasks.exams.measurement.settings import MeasurementSettings
+from tasks.exams.teaching.settings import TeachingSettings
 from tasks.settings import ClusterSettings, RegistrySettings, ReleaseSettings, Section
 from warehouse.reading.toml import read_toml
 from warehouse.workspace import Workspace
@@ -12,6 +13,7 @@ from warehouse.workspace import Workspace
 
 class Settings(Section):
     measurement: MeasurementSettings = MeasurementSettings()
+    teaching: TeachingSettings = TeachingSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     alerts: AlertSettings = AlertSettings()
     releases: ReleaseSettings = ReleaseSettings()

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from trilha.commands import housekeeping, init, models, query, run, serve, status
+from trilha.commands import housekeeping, init, models, query, run, serve, status, student
 from trilha.terminal import errors
 from warehouse.errors import Refusal
 
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init.init, run.run, status.status, query.query):
+for command in (init.init, run.run, status.status, query.query, student.student):
     app.command()(command)
 for command in (housekeeping.rollback, housekeeping.drop, housekeeping.restore, housekeeping.forget):
     app.command()(command)

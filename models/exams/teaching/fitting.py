@@ -200,10 +200,10 @@ def _with_another_trait(correct: np.ndarray, smaller: Machine | None) -> np.ndar
     chance = tensor(weights[:, 0]).addmm(tensor(traits), tensor(weights[:, 1:].T)).sigmoid_()
     residual = chance.neg_().add_(tensor(correct)).mul_(tensor(presented))
     scale = (residual.square().sum(dim=0) + 1).sqrt()
-    gram = (residual.T @ residual) / scale / scale[:, None]
-    component = torch.linspace(1, 2, len(gram), device=gram.device)
-    for _ in range(200):
-        component = torch.nn.functional.normalize(gram @ component, dim=0)
-    strength = max(float(component @ gram @ component) - 1, 0.01)
+    residual /= scale
+    component = torch.linspace(1, 2, len(scale), device=scale.device)
+    for _ in range(50):
+        component = torch.nn.functional.normalize((residual @ component) @ residual, dim=0)
+    strength = max(float((residual @ component).square().sum()) - 1, 0.01)
     slopes = np.clip(array(component / scale) * np.sqrt(strength * len(correct)), -2, 2)
     return np.column_stack([weights, slopes if slopes.sum() >= 0 else -slopes])

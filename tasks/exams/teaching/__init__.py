@@ -1,0 +1,1 @@
+"""The steps that fit the Boltzmann machine and write traits and study plans."""

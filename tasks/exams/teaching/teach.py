@@ -1,0 +1,84 @@
+"""Teaching's part of the exam flow."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from expectations.teaching import TEACHING_SUITES
+from tasks.build import Build, Scope
+from tasks.exams.load import is_enem
+from tasks.exams.measurement.pipeline import Measured, measured_in
+from tasks.exams.practice import PracticeAnswers
+from tasks.exams.school import reserved_papers
+from tasks.exams.teaching.catalogue import Digested, gather_catalogue
+from tasks.exams.teaching.lessons import describe_teacher, mark_practice, write_lessons
+from tasks.exams.teaching.settings import TeachingSettings
+from tasks.exams.teaching.training import FALLBACK, MACHINE, fit_tutor, package_teacher
+from tasks.registry.register import Champion, register
+from tasks.validate import validate
+from warehouse.store import Output
+
+ROLES = {MACHINE: "boltzmann", FALLBACK: "teaching-1pl"}
+
+
+def teach_all(
+    build: Build,
+    scopes: list[Scope],
+    assembled: Mapping[str, Output],
+    practice: Mapping[str, PracticeAnswers],
+    settings: TeachingSettings,
+) -> None:
+    """After every assessment is measured, since each ENEM year's items are the others' bank."""
+    measured = {name: found for name, state in build.states().items() if (found := measured_in(state))}
+    years = [
+        (assembled[name], replace(measured[name], scores=())) for name in sorted(measured) if is_enem(name)
+    ]
+    reserved = sorted(reserved_papers(assembled.values()), key=str)
+    for scope in scopes:
+        if not scope.failure and assembled[name := scope.dataset].facts["students"]:
+            with scope.attempt():
+                gathered = gather_catalogue(scope, assembled[name], measured[name], years, reserved)
+                offered = Digested(gathered.facts["digest"], gathered)
+                teach(scope, assembled[name], measured[name], offered, practice.get(name), settings)
+
+
+def teach(
+    scope: Scope,
+    assessment: Output,
+    measured: Measured,
+    offered: Digested,
+    practice: PracticeAnswers | None,
+    settings: TeachingSettings,
+) -> None:
+    """Fit, gate and register the assessment's model, then write traits and lists from the champion."""
+    if not (champion := _champion(scope, assessment, measured, offered, settings)):
+        return
+    outputs = [describe_teacher(scope, champion, offered)]
+    later: list[Digested | None] = [None] * len(measured.scores)
+    if practice:
+        outputs.append(marked := mark_practice(scope, assessment, champion, offered, practice))
+        later = [Digested(digest, marked) if digest else None for digest in marked.facts["digests"]]
+    outputs += write_lessons.map(
+        scope,
+        [
+            (assessment, shard, measured.keys, scores, champion, offered, later[shard])
+            for shard, scores in enumerate(measured.scores)
+        ],
+    )
+    validate(scope, outputs, *TEACHING_SUITES)
+
+
+def _champion(
+    scope: Scope, assessment: Output, measured: Measured, offered: Digested, settings: TeachingSettings
+) -> Champion | None:
+    """The Boltzmann machine, or the shrunken 1PL where no machine has passed its gates."""
+    for kind in (MACHINE, FALLBACK):
+        fitted = fit_tutor(
+            scope, assessment, measured, kind, settings.sample_size, settings.most_traits, settings.neighbours
+        )
+        if fitted.facts["kind"] is None:
+            scope.say("Every sheet is blank, so there are no traits or study plans.")
+            return None
+        packaged = package_teacher(scope, fitted, offered, settings)
+        if champion := register(scope, ROLES[fitted.facts["kind"]], packaged).champion:
+            return champion
+    raise RuntimeError("the shrunken 1PL failed its gate")

@@ -1,0 +1,1 @@
+"""One student's study plan: read from the release, put into words, and laid out."""
