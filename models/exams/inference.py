@@ -8,10 +8,9 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy.special import logit
 
 from models.exams.curves import ItemCurves
-from models.exams.likelihood import as_curves
+from models.exams.likelihood import as_curves, as_parameters
 from models.exams.trial import ROUNDING, Rule, Trial, differs
 
 # An item is changed only on the word of this many students, and given a new curve only on that of more.
@@ -100,8 +99,7 @@ def _fit_curves(trial: Trial, free: np.ndarray, most_steps: int = 120) -> Trial:
     free = free[trial.rule.curves.known[free]]
     if not len(free):
         return trial
-    a, b, c = trial.rule.curves[free].rows().T
-    point, damping, slow = np.column_stack([a, -a * b, logit(c.clip(1e-6))]), 1e-2, 0
+    point, damping, slow = as_parameters(trial.rule.curves[free]), 1e-2, 0
     for _ in range(most_steps):
         jacobian = trial.jacobian()[:, :, free].reshape(len(trial.miss), -1)
         weighted, width = jacobian.T * trial.weights(), trial.width
@@ -185,7 +183,20 @@ def _settle(trial: Trial, own: np.ndarray, pool: ItemCurves) -> Trial:
             traded = _fit_curves(traded, own[own != item], most_steps=10)
             if traded.loss(width) <= trial.loss(width) * (1 + BEYOND_CHANCE / len(trial.miss)):
                 trial, own = traded, own[own != item]
-    return trial
+    return _centre(trial, own) if len(own) and trial.is_exact else trial
+
+
+def _centre(trial: Trial, own: np.ndarray) -> Trial:
+    """Rounding is bounded, so the smallest worst miss fixes a curve far better than least squares does."""
+    jacobian = trial.jacobian()[:, :, own].reshape(len(trial.miss), -1)
+    step, power = np.zeros(jacobian.shape[1]), 2.0
+    for _ in range(40):  # Newton's method on the sum of the misses' powers, raising the power
+        miss, power = trial.miss + jacobian @ step, min(power * 1.2, 200)
+        weighted = jacobian.T * (np.abs(miss) / np.abs(miss).max()) ** (power - 2)
+        step -= np.linalg.lstsq(weighted @ jacobian, weighted @ miss)[0] / (power - 1)
+    moved = as_parameters(trial.rule.curves[own]) + step.reshape(3, -1).T
+    centred = trial.under(trial.rule.with_curves(own, as_curves(moved).rows()))
+    return min(trial, centred, key=lambda each: np.abs(each.miss).max())
 
 
 def _nearest(trial: Trial, pool: ItemCurves) -> np.ndarray:

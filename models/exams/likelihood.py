@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 from torch import Tensor
 
 from models.exams.curves import ItemCurves
@@ -42,6 +42,10 @@ def expected_counts(answers: Answers, curves: ItemCurves, grid: Grid) -> Counts:
 def as_curves(parameters: np.ndarray) -> ItemCurves:
     slope, intercept, guessing = parameters.T
     return ItemCurves(slope, -intercept / slope, expit(guessing))
+
+
+def as_parameters(curves: ItemCurves) -> np.ndarray:
+    return np.column_stack([curves.a, -curves.a * curves.b, logit(curves.c.clip(1e-6))])
 
 
 def score_tables(curves: ItemCurves, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

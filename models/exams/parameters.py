@@ -15,9 +15,9 @@ Model = Literal["1PL", "2PL", "3PL"]
 # Normal priors on slope, intercept and logit of c: means, then standard deviations.
 PRIOR_3PL = np.array([1.5, 0.0, -1.5]), np.array([2.0, 10.0, 1.0])
 PRIOR_1PL_2PL = np.array([1.0, 0.0, 0.0]), np.array([0.5, 2.0, 1.0])
-# The latter widens up to tenfold as an item's rarer outcome grows from 10 to 100 answers, so that thin
-# data is shrunk and ample data gives the maximum-likelihood estimate.
-THIN_OUTCOMES, WIDEST = 10, 10
+# The latter widens, up to tenfold, as an item's rarer outcome passes 10 answers or the item 200, so that
+# thin data is shrunk and ample data gives the maximum-likelihood estimate.
+THIN_OUTCOME, THIN_ITEM, WIDEST = 10, 200, 10
 # With anchors: the population's standard deviation and mean on their scale.
 PRIOR_POPULATION = np.array([1.0, 0.0]), np.array([0.3, 3.0])
 
@@ -38,7 +38,8 @@ class Parameters:
         mean, sd = PRIOR_3PL if model == "3PL" else PRIOR_1PL_2PL
         width = np.ones(len(free))
         if model != "3PL":
-            width = np.clip(np.minimum(right, wrong)[free] / THIN_OUTCOMES, 1, WIDEST)
+            width = np.maximum(np.minimum(right, wrong) / THIN_OUTCOME, (right + wrong) / THIN_ITEM)
+            width = width[free].clip(1, WIDEST)
         floor = expit(mean[2]) if model == "3PL" else 0.0
         above_floor = ((right[free] + 1) / (right + wrong + 2)[free] - floor) / (1 - floor)
         # Averaging a logistic curve over a normal population flattens it by about this factor.

@@ -1,7 +1,8 @@
 """Choose the model that the data can bear, and test it on students outside its fit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from models.exams.parameters import Model
 from models.exams.scoring import estimate_abilities
 
 # Answers to the median item, and from the median student, that each model needs.
-NEEDS: dict[Model, tuple[int, int]] = {"3PL": (1000, 10), "2PL": (200, 3)}
+NEEDS: dict[Model, tuple[int, int]] = {"3PL": (1000, 10), "2PL": (200, 3), "1PL": (100, 2)}
 FOLDS = 5
 # With this many students, those held out are not worth a second fit.
 PLENTY, MOST_HELD_OUT = 25_000, 4_000
@@ -28,7 +29,7 @@ class Selection:
     held_out_gain: float  # log-likelihood an answer over the items' means; NaN if there was no test
     drift: np.ndarray  # (items,) anchors' observed less expected share correct; NaN for other items
     released: np.ndarray  # (items,) anchors that drifted, and were estimated afresh
-    rejected: list[str] = field(default_factory=list)
+    rejected: list[str]  # why each richer model gave way
 
 
 def select(
@@ -46,25 +47,30 @@ def select(
     seen = correct >= 0
     answers = seen.sum(axis=0)
     per_item, per_student = int(np.median(answers[answers > 0])), int(np.median(seen.sum(axis=1)))
-    bearable = [name for name, need in NEEDS.items() if per_item >= need[0] and per_student >= need[1]]
+    bearable: list[Model] = [
+        name for name, need in NEEDS.items() if per_item >= need[0] and per_student >= need[1]
+    ]
     reason = f"the median item has {per_item:,} answers and the median student {per_student:,}"
 
     def fit(name: Model, rows: np.ndarray = correct) -> Calibration:
         return calibrate(rows, name, anchors=anchors, most_steps=most_steps)
 
     kept = correct[MOST_HELD_OUT:] if len(correct) >= PLENTY else correct
-    fits = {name: fit(name, kept) for name in ([model] if model else bearable)}
-    if len(fits) == 2 and fits["3PL"].log_likelihood - fits["2PL"].log_likelihood < (answers > 0).sum():
-        del fits["3PL"]
+    fitted = cache(lambda name: fit(name, kept))
+    if model:
+        bearable, reason = [model], "it was asked for"
+    elif (
+        "3PL" in bearable
+        and fitted("3PL").log_likelihood - fitted("2PL").log_likelihood < answers.astype(bool).sum()
+    ):
+        bearable.remove("3PL")
         reason += "; guessing does not improve the fit (AIC)"
-    reason = "it was asked for" if model else reason
     rejected = []
-    for name, chosen in fits.items():
-        if not chosen.converged:
+    for name in bearable:
+        if not (chosen := fitted(name)).converged:
             rejected.append(f"the {name} did not converge in {chosen.steps} steps")
             continue
-        gain = _held_out_gain(correct, chosen, lambda rows, name=name: fit(name, rows))  # type: ignore[misc]
-        if gain > 0:
+        if (gain := _held_out_gain(correct, chosen, partial(fit, name))) > 0:
             break
         rejected.append(f"the {name} did not predict held-out students better than the items' means")
     else:

@@ -71,9 +71,9 @@ STUDENT_SCORES = Table(
         Column(
             "status",
             "VARCHAR",
-            "reproduced: within 0.1 of the official score. audited, unaudited: from INEP's curves, checked or "
-            "not against official scores. calibrated: from our own fit. shrunken: from a 1PL on thin data. "
-            "blank: nothing was marked. withheld, wrong colour: no score, since it would be wrong.",
+            "reproduced: within 0.1 of the official score. audited, unaudited: from INEP's curves, checked "
+            "or not against official scores. calibrated: from our own fit. shrunken: from a 1PL on thin "
+            "data. blank: nothing was marked. withheld, wrong colour: no score, since it would be wrong.",
         ),
         number("theta", "The score on the scale of the item parameters."),
         number("person_fit", "lz. Below -2, the pattern of answers is unusual for the score."),
@@ -121,12 +121,13 @@ PROGRESS = Table(
             WHERE kind <> 'enem' AND score_se IS NOT NULL
         )
         SELECT *,
-            row_number() OVER (PARTITION BY roster, student_id, area ORDER BY taken_on, assessment_id) AS sequence,
+            row_number() OVER in_area AS sequence,
             lag(assessment_id) OVER same_scale AS previous_assessment_id,
             round(score - lag(score) OVER same_scale, 1) AS change,
             round(sqrt(score_se ** 2 + lag(score_se) OVER same_scale ** 2), 1) AS change_se
         FROM tests
-        WINDOW same_scale AS (PARTITION BY roster, student_id, area, scale ORDER BY taken_on, assessment_id)
+        WINDOW in_area AS (PARTITION BY roster, student_id, area ORDER BY taken_on, assessment_id),
+            same_scale AS (PARTITION BY roster, student_id, area, scale ORDER BY taken_on, assessment_id)
     """,
 )
 

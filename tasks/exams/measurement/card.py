@@ -55,8 +55,8 @@ def _card(assessment: Assessment, contents: Contents, sample: int) -> str:
     lines = [f"# Measurement model of {assessment.assessment_id}", "", ORIGINS[assessment.kind], ""]
     if assessment.students > sample and assessment.kind != "mock":
         lines += [
-            f"It is fitted on a sample: {sample:,} of up to {assessment.students:,} students an area, chosen by a "
-            "hash of their ids. Every student is scored, and every official score is compared with ours.",
+            f"It is fitted on a sample: {sample:,} of up to {assessment.students:,} students an area, "
+            "chosen by a hash of their ids. Every student is scored, and every official score is compared.",
             "",
         ]
     if contents.calibrations:

@@ -50,9 +50,9 @@ def check_sheets(sheets: pa.Table, year: Assessment, model: MeasurementModel, wh
             )
             raise Refusal(
                 where,
-                f"{count} {named.area} sheets named as {_name(named)} fit another colour far better, most of all "
-                f"{_name(rivals[likely])}. Scores under the wrong colour are off by 100 points or more.",
-                "Correct `booklet` in assessment.toml or, if pupils had different colours, give each row a colour.",
+                f"{count} {named.area} sheets named as {_name(named)} fit another colour far better, "
+                f"most of all {_name(rivals[likely])}. Under the wrong colour, scores are far too low.",
+                "Correct `booklet` in assessment.toml or, if colours differed, give each row its colour.",
             )
         for row in wrong:
             yield {

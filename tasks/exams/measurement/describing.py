@@ -16,7 +16,7 @@ from models.exams.diagnostics import (
 )
 from models.exams.groups import differential_functioning
 from models.exams.scoring import estimate_abilities
-from tasks.exams.measurement.served import ENEM_SCALE, MeasurementModel, Row, curve_row
+from tasks.exams.measurement.served import MeasurementModel, Row, curve_row
 from tasks.exams.measurement.sittings import Sitting
 from warehouse.exams import diagnostic_tables as tables
 from warehouse.exams.assessment import Assessment
@@ -26,6 +26,7 @@ from warehouse.tables import Table
 MISFIT, FEWEST_FOR_MISFIT = 0.1, 100
 UNUSUAL_PERSON_FIT = -2.0
 SCORE_BAND, THETA_BAND, FEWEST_IN_BAND = 50, 0.5, 5
+UNANSWERED: Row = {"students": 0, "is_key_doubtful": False, "is_misfit": False, "has_drifted": False}
 
 
 def describe(
@@ -33,65 +34,62 @@ def describe(
 ) -> dict[Table, list[Row]]:
     """Rows of the diagnostic tables. `assessment` is marked with the model's keys."""
     rows: dict[Table, list[Row]] = defaultdict(list)
-    statistics: dict[int, Row] = {}
-    for sitting in sittings:
-        block, area = sitting.fair, assessment.areas[sitting.area]
-        if not block.items.size:
-            continue
-        ids, scale = assessment.items.item_id[block.items], model.scales[area]
-        curves = model.curves(ids)
-        fit = item_fit(block.correct, curves, scale.grid)
-        classical, options = _classical(assessment, sitting)
+    for sitting in (each for each in sittings if each.fair.items.size):
         # An item that sittings share is described in the first, which is the largest.
-        new = np.array([item not in statistics for item in block.items])
-        new_ids = set(ids[new])
-        for column in np.flatnonzero(new):
-            is_misfit = fit.rmsd[column] > MISFIT and classical[column]["students"] >= FEWEST_FOR_MISFIT
-            statistics[block.items[column]] = classical[column] | {
-                "fit_rmsd": fit.rmsd[column],
-                "is_misfit": is_misfit,
-            }
-        rows[tables.ITEM_OPTIONS] += [row for row in options if row["item_id"] in new_ids]
-        rows[tables.ITEM_FIT] += [
-            row for row in _bands(ids, fit, curves, scale.grid.theta) if row["item_id"] in new_ids
-        ]
-        if not curves.known.any():
-            continue
+        described = {row["item_id"] for row in rows[tables.ITEM_STATISTICS]}
+        for table, new in _describe_sitting(assessment, model, sitting).items():
+            rows[table] += [row for row in new if row.get("item_id") not in described]
+    measured = {row["item_id"]: row for row in rows[tables.ITEM_STATISTICS]}
+    rows[tables.ITEM_STATISTICS] = [
+        UNANSWERED | _parameters(model, item_id) | measured.get(item_id, {})
+        for item_id in assessment.items.item_id
+    ]
+    return rows | {tables.CALIBRATIONS: model.calibrations}
 
-        abilities = estimate_abilities(block.correct, curves, scale.grid)
-        rows[tables.ITEM_DIF] += [
-            row for row in _dif(assessment, sitting, abilities.theta) if row["item_id"] in new_ids
-        ]
-        place, se = {"area": area, "sitting": sitting.number}, abilities.se.astype(float) * scale.slope
-        rows[tables.RELIABILITY].append(
-            place
-            | {
-                "students": len(block),
-                "reliability": reliability(abilities),
-                "cronbach_alpha": cronbach_alpha(block.correct),
-                "mean_se": se.mean(),
-                "share_unusual": (abilities.person_fit < UNUSUAL_PERSON_FIT).mean(),
-            }
-        )
-        band = (scale.scale.score(abilities.theta) // SCORE_BAND * SCORE_BAND).astype(int)
-        rows[tables.PRECISION] += [
+
+def _parameters(model: MeasurementModel, item_id: str) -> Row:
+    """Our own estimate, or else the curve that scores the item."""
+    curves = model.curves([item_id])
+    scored = curve_row(curves, 0) | {"model": "INEP" if curves.known[0] else None}
+    return {"item_id": item_id, "area": model.items[item_id]["area"]} | model.estimates.get(item_id, scored)
+
+
+def _describe_sitting(
+    assessment: Assessment, model: MeasurementModel, sitting: Sitting
+) -> dict[Table, list[Row]]:
+    block, area = sitting.fair, assessment.areas[sitting.area]
+    ids, scale = assessment.items.item_id[block.items], model.scales[area]
+    curves = model.curves(ids)
+    fit = item_fit(block.correct, curves, scale.grid)
+    statistics, options = _classical(assessment, sitting)
+    for row, rmsd, served in zip(statistics, fit.rmsd, model.rows(ids), strict=True):
+        row |= {"fit_rmsd": rmsd, "is_misfit": rmsd > MISFIT and row["students"] >= FEWEST_FOR_MISFIT}
+        # Able students do fall for a very hard item's distractor. INEP's curve says when that is expected.
+        if served["standing"] in ("audited", "unaudited") and rmsd < MISFIT:
+            row |= {"is_key_doubtful": False, "suggested_key": None}
+    rows = {tables.ITEM_STATISTICS: statistics, tables.ITEM_OPTIONS: options}
+    if not curves.known.any():
+        return rows
+
+    abilities = estimate_abilities(block.correct, curves, scale.grid)
+    place, se = {"area": area, "sitting": sitting.number}, abilities.se.astype(float) * scale.slope
+    whole = {
+        "students": len(block),
+        "reliability": reliability(abilities),
+        "cronbach_alpha": cronbach_alpha(block.correct),
+        "mean_se": se.mean(),
+        "share_unusual": (abilities.person_fit < UNUSUAL_PERSON_FIT).mean(),
+    }
+    band = (scale.scale.score(abilities.theta) // SCORE_BAND * SCORE_BAND).astype(int)
+    return rows | {
+        tables.ITEM_FIT: list(_bands(ids, fit, curves, scale.grid.theta)),
+        tables.ITEM_DIF: list(_dif(assessment, sitting, abilities.theta)),
+        tables.RELIABILITY: [place | whole],
+        tables.PRECISION: [
             place | {"score_from": low, "students": (band == low).sum(), "mean_se": se[band == low].mean()}
             for low in np.unique(band)
-        ]
-
-    unanswered = {"students": 0, "is_key_doubtful": False, "is_misfit": False}
-    for item, item_id in enumerate(assessment.items.item_id):
-        served = model.items[item_id]
-        curves = model.curves([item_id])
-        source = "INEP" if model.scales[served["area"]].name == ENEM_SCALE and curves.known[0] else None
-        estimate = {"has_drifted": False} | model.estimates.get(
-            item_id, curve_row(curves, 0) | {"model": source}
-        )
-        rows[tables.ITEM_STATISTICS].append(
-            {"item_id": item_id, "area": served["area"]} | estimate | statistics.get(item, unanswered)
-        )
-    rows[tables.CALIBRATIONS] = model.calibrations
-    return rows
+        ],
+    }
 
 
 def _classical(assessment: Assessment, sitting: Sitting) -> tuple[list[Row], list[Row]]:
@@ -120,6 +118,7 @@ def _classical(assessment: Assessment, sitting: Sitting) -> tuple[list[Row], lis
         ]
     items = [
         {
+            "item_id": ids[column],
             "students": students[column],
             "share_correct": marks.students[1, column] / students[column] if students[column] else None,
             "item_rest_correlation": marks.rest_correlation[1, column],

@@ -111,7 +111,7 @@ class MeasurementModel(Contents):
             )
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Rows of student_id, item_id and correct (0 or 1) -> one of score and score_se per student and area."""
+        """Rows of student_id, item_id and correct (0 or 1) -> a score and score_se per student and area."""
         areas = frame["item_id"].map({item_id: row["area"] for item_id, row in self.items.items()})
         if areas.isna().any():
             raise ValueError(f"{frame['item_id'][areas.isna()].nunique()} item ids are not in this model")

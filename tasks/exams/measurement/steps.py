@@ -68,8 +68,8 @@ def check_colours(work: Work, assembled: Output, year: Output, champion: Champio
     if refused := [row for row in rows if row["status"] == "wrong colour"]:
         _write(work, measurement_tables.REFUSED_SHEETS, refused)
         work.say(
-            f"Refused {len(refused)} of {len(sheets)} sheets, which fit another colour far better and get no score. "
-            "marts.refused_sheets names the colour: correct their rows and run again.",
+            f"Refused {len(refused)} of {len(sheets)} sheets, which fit another colour far better. They get "
+            "no score. marts.refused_sheets names the colour: correct their rows and run again.",
             loud=True,
         )
 
@@ -170,8 +170,8 @@ def sum_up_scores(
     elif withheld:
         years = ", ".join(assembled.facts["source_assessments"])
         work.say(
-            f"{withheld:,} scores are withheld: for those sheets, the item file of {years} does not give INEP's "
-            "scores. Put that year's microdata in inbox/enem/, so that its curves are audited and repaired.",
+            f"{withheld:,} scores are withheld: for those sheets, the item file of {years} cannot be "
+            "trusted to give INEP's scores. Put that year's microdata in inbox/enem/, to audit and repair it.",
             loud=True,
         )
 

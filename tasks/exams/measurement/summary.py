@@ -73,38 +73,38 @@ def mastery_select(counts: str, assessment_id: str, smallest: int) -> str:
     A group under `smallest` is suppressed. So is the next smallest of its kind whenever subtracting the
     published groups from their total would leave fewer than that.
     """
-    levels, guards = [], []
-    for level, wider in MASTERY_LEVELS.items():
-        names = _groups(level)
-        columns = ", ".join(
-            f'"{name}"' if name in names else f'NULL::VARCHAR AS "{name}"' for name in MASTERY_GROUPS
-        )
-        totals = [
-            f"sum(sum(students)) OVER (PARTITION BY {_partition(each)}) AS total_{index}"
-            for index, each in enumerate((wider * 2 or ("all", "all"))[:2])
-        ]
-        # A class needs no school to be named; any other group needs all its labels.
-        known = " AND ".join(f'"{name}" IS NOT NULL' for name in (names[-1:] if "class" in names else names))
-        grouped = f"""
-            SELECT area, sitting, skill, {literal(level)} AS level, {columns}, sum(students) AS students,
-                sum(answers) AS answers, sum(right_answers) AS right_answers, {", ".join(totals)}
-            FROM {counts} GROUP BY {_partition(level)}
-        """
-        guards = [
-            f"""(total_{index} - sum(students) FILTER (students >= {smallest}) OVER (PARTITION BY {_partition(each)})
-                BETWEEN 1 AND {smallest - 1}
-                AND students = min(students) FILTER (students >= {smallest}) OVER (PARTITION BY {_partition(each)}))"""
-            for index, each in enumerate(wider)
-        ]
-        hidden = " OR ".join([f"students < {smallest}", *guards])
-        levels.append(f"SELECT *, {hidden} AS is_suppressed FROM ({grouped}) WHERE {known or 'true'}")
+    levels = " UNION ALL ".join(_level_select(counts, level, smallest) for level in MASTERY_LEVELS)
     return f"""
-        SELECT {literal(assessment_id)} AS assessment_id,
-            * REPLACE (if(is_suppressed, NULL, students) AS students, if(is_suppressed, NULL, answers) AS answers),
+        SELECT {literal(assessment_id)} AS assessment_id, * EXCLUDE (students, answers),
+            if(is_suppressed, NULL, students) AS students,
+            if(is_suppressed, NULL, answers) AS answers,
             if(is_suppressed, NULL, right_answers / answers) AS share_correct
-        FROM ({" UNION ALL ".join(levels)})
-        ORDER BY area, sitting, level, {", ".join(f'"{name}"' for name in MASTERY_GROUPS)}, skill
+        FROM ({levels})
+        ORDER BY level, {_partition(", ".join(MASTERY_GROUPS))}
     """
+
+
+def _level_select(counts: str, level: str, smallest: int) -> str:
+    names = _groups(level)
+    columns = [f'"{name}"' if name in names else f'NULL::VARCHAR AS "{name}"' for name in MASTERY_GROUPS]
+    # A class needs no school to be named. Any other group needs all its labels.
+    needed = names[-1:] if "class" in names else names
+    is_named = " AND ".join(f'"{name}" IS NOT NULL' for name in needed) or "true"
+    hidden, is_shown = [f"students < {smallest}"], f"{is_named} AND students >= {smallest}"
+    for wider in MASTERY_LEVELS[level]:
+        peers = f"OVER (PARTITION BY {_partition(wider)})"
+        rest = f"sum(students) FILTER (NOT ({is_shown})) {peers}"
+        hidden.append(f"({rest} < {smallest} AND students = min(students) FILTER ({is_shown}) {peers})")
+    return f"""(
+        WITH totals AS (
+            SELECT area, sitting, skill, {literal(level)} AS level, {", ".join(columns)},
+                sum(students) AS students, sum(answers) AS answers, sum(right_answers) AS right_answers
+            FROM {counts} GROUP BY {_partition(level)}
+        ), judged AS (
+            SELECT *, coalesce({" OR ".join(hidden)}, false) AS is_suppressed FROM totals
+        )
+        FROM judged WHERE {is_named}
+    )"""
 
 
 def _groups(level: str) -> list[str]:
