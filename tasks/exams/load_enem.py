@@ -95,7 +95,7 @@ def assemble_enem_year(work: Work, year: int, sources: Sequence[Source]) -> Fact
     if not item_sources:
         raise Refusal(
             row_sources[0].name,
-            f"its {row_sources[0].output.facts['rows_loaded']:,} rows use booklets that no item file describes.",
+            "its rows use booklets that no item file describes.",
             f"Put ITENS_PROVA_{year}.csv {WHERE_TO_PUT}",
         )
     papers = Papers(read_printed({source.name: source.output.path for source in item_sources}))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
@@ -35,7 +36,9 @@ class Answers:
             & (pc.field("item") >= int(items[0]))
             & (pc.field("item") <= int(items[-1]))
         )
-        table = pq.read_table([shard.source for shard, _ in parts], filters=wanted)
+        columns = ["student_key", "item", "is_correct", "chosen"]
+        tables = [pq.read_table(shard.source, columns=columns, filters=wanted) for shard, _ in parts]
+        table = pa.concat_tables(tables, promote_options="default")
         keys = table["student_key"].to_numpy()
         starts = np.searchsorted(keys, students.student_key)
         counts = np.searchsorted(keys, students.student_key, side="right") - starts

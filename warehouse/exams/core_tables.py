@@ -163,7 +163,7 @@ STORED_SHEETS = Table(
     "One row per ENEM student. Each area's sheet is three words, whose bits spell the options marked.",
     (
         STUDENT_KEY,
-        *(Column(name, "BIGINT", "One bit of each of 45 answers.", optional=True) for name in PLANES),
+        *(Column(name, "BIGINT", "One bit of each of 45 answers.") for name in PLANES),
     ),
 )
 

@@ -108,8 +108,10 @@ class AssessmentWriter:
 
 def write_shard(table: pa.Table, path: Path, plain: Sequence[str]) -> None:
     """`plain` names the columns whose values seldom repeat, where a dictionary would only cost time."""
+    # Parquet spends time on every value of a column that might be null.
+    schema = pa.schema(field.with_nullable(table[field.name].null_count > 0) for field in table.schema)
     pq.write_table(
-        table,
+        pa.Table.from_arrays(table.columns, schema=schema),
         path,
         row_group_size=ROW_GROUP,
         use_dictionary=[name for name in table.column_names if name not in plain],

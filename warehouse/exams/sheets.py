@@ -40,7 +40,7 @@ class Sheets:
                 score, *words = pq.read_table(shard.source, columns=names, filters=reach).columns
                 official[area][start:stop] = score.to_numpy()[at]
                 for plane, word in enumerate(words):
-                    planes[area][plane, start:stop] = word.fill_null(0).to_numpy()[at]
+                    planes[area][plane, start:stop] = word.to_numpy()[at]
         return cls(assessment, students, planes, official)
 
     def blocks(self, chosen: bool, cells: int) -> Iterator[Block]:

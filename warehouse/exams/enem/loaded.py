@@ -54,11 +54,10 @@ class LoadedShard:
         self.kept = np.ones(pq.read_metadata(path).num_rows, bool)
 
     def read(self, name: str) -> pa.ChunkedArray:
-        return pq.ParquetFile(self.path).read([name])[0]
+        return pq.ParquetFile(self.path, memory_map=True).read([name], use_threads=False)[0]
 
     def numbers(self, name: str) -> np.ndarray:
-        """A column, with 0 in the areas that a student did not sit."""
-        return self.read(name).fill_null(0).to_numpy()
+        return self.read(name).to_numpy()
 
     def set_aside(self, rows: np.ndarray, reason: str, expected: bool) -> None:
         """Quarantine these rows, unless they already are. `expected` ones are not held against the file."""

@@ -5,6 +5,7 @@ codes for the booklet and the key, the official score and three planes. CODEBOOK
 """
 
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ import pyarrow.compute as pc
 from warehouse.errors import Refusal
 from warehouse.exams import planes
 from warehouse.exams.assessment import SHARD_STUDENTS
+from warehouse.exams.core_tables import PLANES
 from warehouse.exams.draws import draws
 from warehouse.exams.enem import layout
 from warehouse.exams.enem.groups import group_columns, label
@@ -112,20 +114,14 @@ class MicrodataLoader:
     def load(self, folder: Path) -> tuple[Account, dict[str, Any]]:
         """The account of this year's rows, and facts about them."""
         loaded = 0
-        for number, shard in enumerate(self._shards()):
-            draw = draws(shard["student_id"])
-            order = np.argsort(draw)
-            shard = shard.append_column("draw", pa.array(draw)).take(order)
-            shard = shard.append_column(
-                "row", pa.array(np.arange(loaded, loaded + len(shard), dtype=np.int32))
-            )
-            words = [name for area in AREAS for name in sheet_columns(area)[1:]]
-            write_shard(
-                shard,
-                folder / f"sheets-{number:04}.parquet",
-                plain=["student_id", "draw", "row", "line", *words],
-            )
-            loaded += len(shard)
+        # One shard is sorted and written while the next is read, and no more wait than that.
+        with ThreadPoolExecutor(1) as writer:
+            writing = writer.submit(lambda: None)
+            for number, shard in enumerate(self._shards()):
+                writing.result()
+                writing = writer.submit(_write, shard, loaded, folder / f"sheets-{number:04}.parquet")
+                loaded += len(shard)
+            writing.result()
         whole = self.table.account(loaded + self.of_other_years)
         if not loaded:
             raise Refusal(self.table.name, "it has a header and no students.", "Copy the whole file again.")
@@ -190,12 +186,10 @@ class MicrodataLoader:
         columns |= {name: book.encode(batch) for name, book in self.groups.items()}
         for each in self.areas:
             columns |= self._area(batch, each, language, reject)
+        for area in sorted(set(AREAS) - {each.area for each in self.areas}):
+            nothing = [np.full(len(batch), np.nan), *np.zeros((3, len(batch)), np.int64)]
+            columns |= dict(zip(sheet_columns(area), nothing, strict=True))
         packed = pa.record_batch({**columns, "language": language})
-        for area in AREAS:
-            if not any(each.area == area for each in self.areas):
-                score, *words = sheet_columns(area)
-                for name, kind in {score: pa.float64(), **dict.fromkeys(words, pa.int64())}.items():
-                    packed = packed.append_column(name, pa.nulls(len(packed), kind))
         return packed if is_good.all() else packed.filter(is_good)
 
     def _area(
@@ -232,18 +226,19 @@ class MicrodataLoader:
             reject(is_odd, names.score, f"is not a score from 0 to {HIGHEST_SCORE}")
             self.absent_with_score += np.count_nonzero(~sat & (official >= 0))
 
-        validity = pa.array(sat).buffers()[1]
-        sheet = [
-            pa.Array.from_buffers(
-                pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(values)]
-            )
-            for values in (official, *words)
-        ]
+        sheet = np.where(sat, official, np.nan), *(words * sat)
         return {
             f"booklet_{names.area}": np.where(sat, booklet, -1),
             f"key_{names.area}": names.key.encode(batch),
             **dict(zip(sheet_columns(names.area), sheet, strict=True)),
         }
+
+
+def _write(shard: pa.Table, first_row: int, path: Path) -> None:
+    draw = draws(shard["student_id"])
+    shard = shard.append_column("draw", pa.array(draw)).take(np.argsort(draw))
+    shard = shard.append_column("row", pa.array(np.arange(first_row, first_row + len(shard), dtype=np.int32)))
+    write_shard(shard, path, plain=["student_id", "draw", "row", "line", *PLANES])
 
 
 def _small_numbers(column: pa.Array, limit: int) -> np.ndarray:
