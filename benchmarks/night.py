@@ -1,0 +1,69 @@
+"""A whole simulated ENEM year from the inbox to a release, beside one DuckDB scan of the same file.
+
+    python benchmarks/night.py FOLDER [--students 5513733] [--bank FOLDER_OF_ITEM_FILES]
+
+The year is simulated into FOLDER/year unless it is there. FOLDER/workspace is made afresh, and left for
+other_nights.py.
+"""
+
+import argparse
+import shutil
+import time
+from pathlib import Path
+
+from timing import trilha
+
+from trilha.simulate.enem import simulate_enem
+from warehouse.database import connect
+from warehouse.workspace import Workspace
+
+PER_AREA = ("TP_PRESENCA", "CO_PROVA", "TX_RESPOSTAS", "TX_GABARITO", "NU_NOTA")
+NEEDED = (
+    *("NU_INSCRICAO", "NU_ANO", "TP_LINGUA", "TP_SEXO", "TP_COR_RACA", "TP_ESCOLA", "SG_UF_PROVA", "Q006"),
+    *(f"{column}_{area}" for column in PER_AREA for area in ("CN", "CH", "LC", "MT")),
+)
+
+
+def scan_seconds(rows: Path) -> float:
+    """The quicker of two scans, so that the file is in the page cache."""
+    select = f"SELECT {', '.join(f'max({name})' for name in NEEDED)} FROM read_csv(?, encoding = 'latin-1')"
+    seconds = []
+    for _ in range(2):
+        started = time.perf_counter()
+        with connect() as connection:
+            connection.execute(select, [str(rows)]).fetchall()
+        seconds.append(time.perf_counter() - started)
+    return min(seconds)
+
+
+def main(folder: Path, students: int, bank: Path | None) -> None:
+    year, workspace = folder / "year", Workspace(folder / "workspace")
+    if not year.exists():
+        simulate_enem(year, students)
+    shutil.rmtree(workspace.root, ignore_errors=True)
+    (workspace.inbox / "enem").mkdir(parents=True)
+    files = {file.name: file for file in (*(bank.iterdir() if bank else ()), *year.iterdir())}
+    for name, file in files.items():
+        (workspace.inbox / "enem" / name).symlink_to(file.resolve())
+
+    scan = scan_seconds(year / "MICRODADOS_ENEM_2018.csv")
+    night = trilha(workspace.root, "run")
+    stages: dict[str, float] = {}
+    for _, stage, seconds in workspace.ledger.latest("run_finished")[0]["timings"]:
+        stages[stage] = stages.get(stage, 0) + seconds
+    stages["start-up, publishing and exit"] = night.seconds - sum(stages.values())
+    for stage, seconds in stages.items():
+        print(f"{stage:32}{seconds:7.2f} s")
+    print(night.output.splitlines()[-1])
+    print(f"{'one DuckDB scan':32}{scan:7.2f} s")
+    print(f"{'the night':32}{night}, {night.seconds / scan:.1f} times the scan")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--students", type=int, default=5_513_733)
+    parser.add_argument("--bank", type=Path)
+    main(**vars(parser.parse_args()))
