@@ -22,6 +22,7 @@ from warehouse.views import mounting
 
 # It warns on every batch that DuckDB's views are not SQLAlchemy tables.
 logging.getLogger("great_expectations").setLevel(logging.ERROR)
+logging.getLogger("great_expectations.data_context.types.base").setLevel(logging.ERROR)
 
 # One scan for a whole suite. Neither format lets a cell's value into a result.
 VERDICTS = {"result_format": "BOOLEAN_ONLY"}

@@ -1,4 +1,4 @@
-"""The flow that the deployments of `prefect.yaml` start. Its parameters are plain, since Prefect stores them."""
+"""The flow that `prefect.yaml` deploys. Its parameters are plain, since Prefect stores them."""
 
 import os
 import time

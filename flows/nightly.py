@@ -59,13 +59,10 @@ def _run_alone(
 ) -> Night:
     with workspace.writing():
         settings, run_id = read_settings(workspace), release.new_id()
-        workspace.ledger.append(
-            "run_started",
-            run_id=run_id,
-            settings=settings.model_dump(mode="json"),
-            program_version=version("trilha"),
-        )
         try:
+            workspace.ledger.append(
+                "run_started", run_id=run_id, settings=settings.recorded(), program_version=version("trilha")
+            )
             release.check_groups(settings.releases.analysts_group, settings.releases.counsellors_group)
             finish_erasures(workspace, settings.releases)
             build = Build(

@@ -239,7 +239,9 @@ def explain(error: Exception, where: str, private: bool) -> Refusal:
     """Any error as a message. Libraries quote the values that they trip on, so a private one shows only its place."""
     if isinstance(error, Refusal):
         return error
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error):
+    # DuckDB and SQLite say so only in words.
+    is_full = any(words in str(error) for words in ("No space left", "disk is full"))
+    if is_full or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
         return Refusal(where, "the disk is full.", "Free some space and run again.")
     frames = traceback.extract_tb(error.__traceback__)[-8:]
     trail = " > ".join(f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames)

@@ -23,7 +23,7 @@ Services = dict[str, "subprocess.Popen[bytes]"]
 
 
 def login_file(workspace: Workspace) -> Path:
-    """Holds USER:PASSWORD for both servers. Any account can reach loopback, and either server can run code."""
+    """USER:PASSWORD of both servers: any account can reach loopback, and either server can run code."""
     return workspace.store / "login"
 
 

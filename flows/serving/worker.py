@@ -82,5 +82,5 @@ def _require_ours(client: SyncPrefectClient, name: str, workspace: Workspace) ->
             raise Refusal(
                 name,
                 f"this deployment already runs the workspace {owner}.",
-                "Set schedule.work_pool to a name of your own or, if the workspace moved, delete the deployment.",
+                "Give schedule.work_pool another name or, if the workspace moved, delete the deployment.",
             )

@@ -24,7 +24,7 @@ from warehouse.ledger import Event
 from warehouse.store import Output
 from warehouse.workspace import Workspace, write_json
 
-logging.getLogger("mlflow").setLevel(logging.ERROR)
+logging.getLogger("mlflow").setLevel(logging.CRITICAL)
 logging.getLogger("alembic").setLevel(logging.ERROR)
 
 CHAMPION, CHALLENGER = "champion", "challenger"
