@@ -16,7 +16,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from trilha.simulate.institutions import write_study
+from trilha.simulate.institutions import INPUTS, write_study
 from warehouse.database import read_only
 from warehouse.workspace import Workspace
 
@@ -70,7 +70,7 @@ def main() -> None:
         if arguments.capes:
             write_capes(folder, arguments.capes)
         else:
-            write_study(folder, arguments.rows)
+            write_study(folder, arguments.rows, costs=INPUTS)
         measure(workspace)
 
 

@@ -38,10 +38,8 @@ class Revision:
 
 def priorities(matrix: np.ndarray) -> Priorities:
     """Weights and consistency of one matrix: (outputs, outputs)."""
-    size = len(matrix)
     eigenvalue, weights = principal_eigenvector(matrix)
-    ratio = max(float(eigenvalue) - size, 0.0) / (size - 1) / random_index(size) if size > 2 else 0.0
-    return Priorities(weights, float(eigenvalue), ratio)
+    return Priorities(weights, float(eigenvalue), float(_consistency_ratio(eigenvalue, len(matrix))))
 
 
 def principal_eigenvector(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,25 +69,40 @@ def combine(matrices: np.ndarray) -> np.ndarray:
 def revisions(matrix: np.ndarray, most: int = 5) -> list[Revision]:
     """The comparisons most to blame, worst first, until revising them would make the matrix consistent.
 
-    Each is the one whose revision lowers the ratio most, given the revisions before it.
+    Each is the one whose revision lowers the ratio most, given the revisions before it. Among three
+    outputs any one comparison could be the wrong one, so all three are given, as alternatives.
     """
-    size, found = len(matrix), list[Revision]()
+    if len(matrix) == 3:
+        return _single_revisions(matrix)
+    found: list[Revision] = []
+    matrix = matrix.copy()
     while len(found) < most and not priorities(matrix).is_consistent:
-        rows, columns = np.triu_indices(size, 1)
-        logs = np.log(matrix)
-        through_others = (logs[rows].sum(1) - logs[columns].sum(1) - 2 * logs[rows, columns]) / (size - 2)
-        implied = _to_ratio(np.rint(_to_steps(np.exp(through_others))).clip(-8, 8))
-        trials = np.repeat(matrix[None], len(rows), axis=0)
-        trials[np.arange(len(rows)), rows, columns] = implied
-        trials[np.arange(len(rows)), columns, rows] = 1 / implied
-        best = int(principal_eigenvector(trials)[0].round(9).argmin())
-        row, column = int(rows[best]), int(columns[best])
-        if matrix[row, column] < 1:
-            row, column = column, row
-        given, matrix = float(matrix[row, column]), trials[best]
-        ratio = priorities(matrix).consistency_ratio
-        found.append(Revision(row, column, given, float(matrix[row, column]), ratio))
+        best = _single_revisions(matrix)[0]
+        matrix[best.row, best.column], matrix[best.column, best.row] = best.suggested, 1 / best.suggested
+        found.append(best)
     return found
+
+
+def _single_revisions(matrix: np.ndarray) -> list[Revision]:
+    """Each comparison alone set to the step of the scale that the others imply, most helpful first."""
+    size, logs = len(matrix), np.log(matrix)
+    rows, columns = np.triu_indices(size, 1)
+    rows, columns = np.where(matrix[rows, columns] < 1, [columns, rows], [rows, columns])
+    through_others = (logs[rows].sum(1) - logs[columns].sum(1) - 2 * logs[rows, columns]) / (size - 2)
+    implied = _to_ratio(np.rint(_to_steps(np.exp(through_others))).clip(-8, 8))
+    trials = np.repeat(matrix[None], len(rows), axis=0)
+    trials[np.arange(len(rows)), rows, columns] = implied
+    trials[np.arange(len(rows)), columns, rows] = 1 / implied
+    ratios = _consistency_ratio(principal_eigenvector(trials)[0], size).round(9)
+    found = map(Revision, *(a.tolist() for a in (rows, columns, matrix[rows, columns], implied, ratios)))
+    return sorted(found, key=lambda revision: revision.ratio_after)
+
+
+def _consistency_ratio(eigenvalues: np.ndarray, size: int) -> np.ndarray:
+    """CR = (λ - n) / (n - 1) / RI. Two outputs cannot be inconsistent."""
+    if size < 3:
+        return np.zeros_like(eigenvalues)
+    return np.maximum(eigenvalues - size, 0) / (size - 1) / random_index(size)
 
 
 def shifted_weights(matrix: np.ndarray, draws: int, seed: int) -> np.ndarray:

@@ -14,9 +14,12 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 UNITS_PER_CALL = 48
+UNITS_PER_FRONTIER = 8 * UNITS_PER_CALL
 TOLERANCE = 1e-8
+PRECISION = 5e-7  # A θ whose mix breaks a constraint by more than this is not given.
 # Dropping unused peers keeps the programs small; keeping them after these rounds guarantees an end.
 ROUNDS_THAT_FORGET = 8
+PROHIBITIVE = 1e30
 NEARLY_USED = 0.1  # A peer with a reduced cost below this is kept for the next round.
 # A unit is its own peer at this many times its inputs. That keeps its program feasible and changes no
 # θ below 1, yet makes the prices of an efficient unit show its lead, which proves it efficient early.
@@ -25,13 +28,13 @@ HANDICAP = 2.0
 
 def is_comparable(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """Units with every value known, none negative, and some input used: (units,)."""
-    return (inputs >= 0).all(axis=1) & (outputs >= 0).all(axis=1) & (inputs > 0).any(axis=1)
+    return np.logical_and((np.hstack([inputs, outputs]) >= 0).all(axis=1), (inputs > 0).any(axis=1))
 
 
 def efficiency(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """(units, inputs), (units, outputs) -> θ under constant and under variable returns (2, units).
 
-    A unit that is not comparable gets NaN and is nobody's peer.
+    A unit that is not comparable gets NaN and is nobody's peer. One that HiGHS cannot solve gets NaN too.
     """
     usable = is_comparable(inputs, outputs)
     theta = np.full((2, len(inputs)), np.nan)
@@ -63,34 +66,40 @@ class _Search:
         todo, rounds = np.flatnonzero(~self.is_efficient), 0
         while len(todo):
             solved = []
-            for batch in np.array_split(todo, -(-len(todo) // UNITS_PER_CALL)):
+            for chunk in np.array_split(todo, -(-len(todo) // UNITS_PER_FRONTIER)):
                 # A unit already shown to be inefficient is in nobody's best mix.
-                frontier = np.flatnonzero(theta > 1 - TOLERANCE)
-                if unsettled := self._add_peers(batch, frontier, rounds):
-                    theta[unsettled] = self._solve(unsettled, variable_returns)
-                    solved += unsettled
+                frontier = np.flatnonzero(~(theta <= 1 - TOLERANCE))
+                table = np.ascontiguousarray(self.units[frontier].T)
+                for batch in np.array_split(chunk, -(-len(chunk) // UNITS_PER_CALL)):
+                    if unsettled := self._add_peers(
+                        batch[~self.is_efficient[batch]], frontier, table, rounds
+                    ):
+                        theta[unsettled] = self._solve(unsettled, variable_returns)
+                        solved += unsettled
             todo, rounds = np.array(solved, dtype=int), rounds + 1
         self.is_efficient |= theta > 1 - TOLERANCE
         return np.where(self.is_efficient, 1.0, theta.clip(min=0))
 
-    def _add_peers(self, batch: np.ndarray, frontier: np.ndarray, rounds: int) -> list[int]:
+    def _add_peers(
+        self, batch: np.ndarray, frontier: np.ndarray, table: np.ndarray, rounds: int
+    ) -> list[int]:
         """Give each unit the peers that look best at its prices; return those that need solving again."""
-        prices, units = self.prices[batch], self.units[frontier].T
-        cost = prices[:, self.is_input] @ units[self.is_input]
-        worth = self.rebate[batch, None] - prices[:, ~self.is_input] @ units[~self.is_input]
-        payoff = worth / cost
-        # The unit that pays best at any prices is efficient, and needs no program.
-        self.is_efficient[frontier[payoff.argmax(axis=1)[payoff.max(axis=1) > 0.5]]] = True
-        wanted = min(len(units) + 4, len(frontier))
-        best = np.argpartition(payoff, -wanted, axis=1)[:, -wanted:]
-        unsettled = []
-        for unit, payoffs, columns in zip(batch.tolist(), payoff, best, strict=True):
-            better = frontier[columns[payoffs[columns] > 1 + TOLERANCE]]
-            if self.is_efficient[unit] or (rounds and set(better.tolist()) <= set(self.peers[unit].tolist())):
+        prices, inputs = self.prices[batch], self.is_input.sum()
+        payoff = -prices[:, inputs:] @ table[inputs:]
+        payoff += self.rebate[batch, None]
+        payoff /= prices[:, :inputs] @ table[:inputs]
+        wanted, unsettled = min(len(table) + 4, len(frontier)), []
+        for unit, payoffs in zip(batch.tolist(), payoff, strict=True):
+            # The unit that pays best at any prices is efficient, and needs no program.
+            leader = payoffs.argmax()
+            self.is_efficient[frontier[leader]] |= payoffs[leader] > 0.5
+            if self.is_efficient[unit] or (rounds and payoffs[leader] < 1 + TOLERANCE):
                 continue
-            kept = self.useful[unit] if rounds < ROUNDS_THAT_FORGET else self.peers[unit]
-            self.peers[unit] = np.unique(np.concatenate([[unit], kept, frontier[columns]]))
-            unsettled.append(unit)
+            best = frontier[np.argpartition(payoffs, -wanted)[-wanted:]]
+            if not rounds or not set(best.tolist()) <= set(self.peers[unit].tolist()):
+                kept = self.useful[unit] if rounds < ROUNDS_THAT_FORGET else self.peers[unit]
+                self.peers[unit] = np.unique(np.concatenate([[unit], kept, best]))
+                unsettled.append(unit)
         return unsettled
 
     def _solve(self, batch: list[int], variable_returns: bool) -> np.ndarray:
@@ -102,15 +111,19 @@ class _Search:
         program = np.repeat(np.arange(count), [len(self.peers[unit]) for unit in batch])
         is_self = peers == np.array(batch)[program]
         mixes = self.units[peers] / scale[program] * np.where(is_self[:, None] & self.is_input, HANDICAP, 1)
+        # Using none of an input rules out any peer that uses some, however little.
+        mixes = np.where(own[program] == 0, mixes > 0, mixes)
 
         # The variables are every program's θ, then every program's λ.
         columns = np.vstack([-own / scale * self.is_input, mixes])
         rows = np.concatenate([np.arange(count), program])[:, None] * width + np.arange(width)
         convexity = sparse.csc_array((np.ones(len(peers)), (program, count + np.arange(len(peers)))))
+        limits = sparse.csc_array((columns.ravel(), rows.ravel(), np.arange(len(columns) + 1) * width))
+        bounds = (own / scale * ~self.is_input).ravel()
         result = linprog(
             np.arange(len(columns)) < count,
-            A_ub=sparse.csc_array((columns.ravel(), rows.ravel(), np.arange(len(columns) + 1) * width)),
-            b_ub=(own / scale * ~self.is_input).ravel(),
+            A_ub=limits,
+            b_ub=bounds,
             A_eq=convexity if variable_returns else None,
             b_eq=np.ones(count) if variable_returns else None,
             method="highs-ds",
@@ -121,12 +134,16 @@ class _Search:
             },
         )
         if not result.success:
-            raise ArithmeticError(f"HiGHS did not solve a DEA program: {result.message}")
+            # Every program has a solution, but figures some twelve orders of magnitude apart can hide it.
+            alone = [self._solve([unit], variable_returns) for unit in batch] if count > 1 else [[np.nan]]
+            return np.concatenate(alone)
         # No price is quite zero, so no unit's inputs cost nothing.
-        self.prices[batch] = (-result.ineqlin.marginals.reshape(count, width)).clip(min=1e-12) / scale
+        prices = (-result.ineqlin.marginals.reshape(count, width)).clip(min=1e-12) / scale
+        self.prices[batch] = np.where(own == 0, PROHIBITIVE * self.is_input, prices)
         if variable_returns:
             self.rebate[batch] = result.eqlin.marginals
         is_useful = result.lower.marginals[count:] < NEARLY_USED
         for number, unit in enumerate(batch):
             self.useful[unit] = peers[is_useful & (program == number)]
-        return result.x[:count]
+        excess = (limits @ result.x.clip(min=0) - bounds).reshape(count, width).max(axis=1)
+        return np.where(excess < PRECISION, result.x[:count], np.nan)

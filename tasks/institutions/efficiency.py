@@ -51,7 +51,7 @@ def _comment(work: Work, theta: np.ndarray) -> None:
     compared, efficient = int(np.isfinite(theta).sum()), int((theta == 1).sum())
     hint = "efficiency_inputs in study.toml can name fewer inputs."
     if compared < len(theta):
-        cause = "an empty or negative indicator, or no input above zero"
+        cause = "an empty, negative or extreme figure, or no input above zero"
         work.say(f"Without an efficiency, for {cause}: {len(theta) - compared:,}. {hint}")
     elif efficient > compared / 2:
         work.say(

@@ -55,6 +55,12 @@ def load_folder(scope: Scope) -> Folder:
         raise Refusal(
             folder, "it has no table of indicators.", "Add indicators.csv, with one row an institution."
         )
+    # A revised matrix saved under a new name would otherwise count as a second expert, unnoticed.
+    present = {file.identity for file in scope.files}
+    for group in (tables, judgements):
+        if len(group) > 1 and (gone := [_file_name(s) for s in group if s.identity not in present]):
+            hint = f'ignore = ["{gone[0]}"] in study.toml leaves a file out'
+            scope.say(f"Still counted, though no longer in the inbox: {', '.join(gone)}. {hint}.")
     return Folder(design, tables, judgements)
 
 
@@ -81,6 +87,8 @@ def assemble_study(work: Work, design: Design, tables: list[Source]) -> Facts:
     institutions, set_aside = read_institutions([stored(source) for source in tables], design)
     for source, rows in zip(tables, set_aside, strict=True):
         quarantine(work, rows, source)
+    if count := sum(rows.num_rows for rows in set_aside):
+        work.say(f"Rows set aside, and so not graded: {count:,}. meta.quarantine has their lines.")
     write_study(work, work.dataset, design, institutions)
 
     empty = np.isnan(np.array([i.values for i in institutions.values()], dtype=float)).sum(axis=0)

@@ -61,5 +61,5 @@ def _require_consistent(where: str, matrix: np.ndarray, outputs: Sequence[str]) 
         where,
         f"the judgements are inconsistent: the consistency ratio is {found.consistency_ratio:.3f}, and must "
         f"be below {ahp.CONSISTENCY_LIMIT}. The comparisons most to blame are:{blamed}",
-        "Ask the expert to reconsider them, in that order, and run again.",
+        "Ask the expert to reconsider them, and run again.",
     )

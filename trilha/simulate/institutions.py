@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ RESOURCES = {
     "doctoral_teachers": (90, ["teachers", "full_time_teachers"]),
 }
 INPUTS = [name for resource, (_, copies) in RESOURCES.items() for name in (resource, *copies)]
+# On all 19 inputs, DEA would find nearly every programme efficient.
+COSTS = ("doctoral_teachers", "training_funds", "research_total")
 # The typical size of each count; None for a percentage.
 OUTPUTS = {
     "books": 30,
@@ -54,8 +57,8 @@ def simulate_indicators(institutions: int, seed: int = 0) -> dict[str, np.ndarra
     return columns
 
 
-def write_study(folder: Path, institutions: int = 300, seed: int = 0) -> None:
-    """Fill a folder of inbox/institutions/."""
+def write_study(folder: Path, institutions: int = 300, seed: int = 0, costs: Sequence[str] = COSTS) -> None:
+    """Fill a folder of inbox/institutions/. `costs` are the inputs that efficiency is measured on."""
     folder.mkdir(parents=True, exist_ok=True)
     columns = simulate_indicators(institutions, seed)
     rows = [
@@ -68,6 +71,7 @@ def write_study(folder: Path, institutions: int = 300, seed: int = 0) -> None:
     (folder / "study.toml").write_text(
         "# Simulated programmes, with the judgements of Wu, Li, Chen and Wang (2022).\n"
         f'id = "programme"\ninputs = {json.dumps(INPUTS)}\noutputs = {json.dumps(list(OUTPUTS))}\n'
+        f"efficiency_inputs = {json.dumps(list(costs))}\n"
     )
 
 

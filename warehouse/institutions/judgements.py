@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from itertools import combinations
 from pathlib import Path
@@ -25,6 +26,7 @@ TOTALS = ("total", "totals", "total_geral", "sum", "soma", "mean", "average", "m
 LAYOUT = "Lay the judgements out as a square, with the outputs' names along the top and down the left."
 _NUMBER = r"(\d{1,3}(?:[.,]\d{0,20})?|[.,]\d{1,20})"
 _RATIO = re.compile(rf"{_NUMBER}(?:\s*[/⁄∕:÷]\s*{_NUMBER})?", re.ASCII)
+_EXPONENT = re.compile(rf"{_NUMBER}[eE][+-]?\d{{1,2}}", re.ASCII)
 
 Row = dict[str, Any]
 
@@ -65,7 +67,10 @@ def read_experts(path: Path, shown: str, outputs: Sequence[str]) -> list[Expert]
 
 def importance(text: str) -> tuple[float, float] | None:
     """A cell's ratio, and how far off its last digit could be. 0.33 is 1/3, and 0.14 is 1/7."""
-    found = _RATIO.fullmatch(unicodedata.normalize("NFKC", text).lstrip("='").strip())
+    text = unicodedata.normalize("NFKC", text).lstrip("='").strip()
+    if _EXPONENT.fullmatch(text):
+        text = f"{Decimal(text.replace(',', '.')).normalize():f}"
+    found = _RATIO.fullmatch(text)
     if not found:
         return None
     top, bottom = (Fraction(part.replace(",", ".")) for part in (found[1], found[2] or "1"))

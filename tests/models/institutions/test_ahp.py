@@ -56,6 +56,11 @@ def test_a_comparison_entered_the_wrong_way_round_is_blamed():
     assert blamed.ratio_after == pytest.approx(0, abs=1e-9)
 
 
+def test_a_circle_of_three_blames_all_three():
+    circle = np.array([[1, 3, 1 / 3], [1 / 3, 1, 3], [3, 1 / 3, 1]])
+    assert {(r.row, r.column) for r in ahp.revisions(circle)} == {(0, 1), (1, 2), (2, 0)}
+
+
 def test_each_judgement_shifts_by_at_most_one_step_of_the_scale():
     weights = ahp.shifted_weights(consistent([3.0, 1]), draws=50, seed=0)
     assert set((weights[:, 0] / weights[:, 1]).round(9)) == {2, 3, 4}

@@ -41,6 +41,17 @@ def test_units_of_measure_and_row_order_change_nothing():
     assert efficiency(rescaled[:, :2], rescaled[:, 2:])[:, ::-1] == pytest.approx(expected, abs=1e-9)
 
 
+def test_figures_of_wildly_different_sizes_cost_only_a_few_units():
+    table = np.random.default_rng(1).lognormal(0, 6, (100, 12))
+    theta = efficiency(table[:, :6], table[:, 6:])
+    assert np.isfinite(theta).mean() > 0.9
+
+
+def test_a_trace_of_an_input_is_not_none():
+    inputs = np.array([[0, 2.0], [1e-12, 1], [5, 1]])
+    assert efficiency(inputs, np.ones((3, 1)))[:, 0].tolist() == [1, 1]
+
+
 def test_empty_negative_and_costless_units_are_nobodys_peers():
     inputs = np.array([[2.0], [4], [np.nan], [-1], [0], [1]])
     outputs = np.array([[2.0], [2], [9], [9], [9], [np.nan]])

@@ -50,7 +50,8 @@ def test_every_way_of_typing_gives_the_same_matrix(read, content):
 
 
 @pytest.mark.parametrize(
-    ("text", "value"), [("0.13", 1 / 8), ("0,12", 1 / 8), ("0.16", 1 / 6), ("0.15", 0.15), ("2,5", 2.5)]
+    ("text", "value"),
+    [("0.13", 1 / 8), ("0,12", 1 / 8), ("0.16", 1 / 6), ("0.15", 0.15), ("2,5", 2.5), ("3.30E-01", 1 / 3)],
 )
 def test_only_a_rounded_reciprocal_is_taken_for_one(text, value):
     assert importance(text)[0] == value
