@@ -12,14 +12,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from warehouse import catalog
 from warehouse.database import connect
+from warehouse.exams import core_tables
 from warehouse.exams.assessment import Assessment
 from warehouse.exams.enem.assembly import assemble_year
 from warehouse.exams.enem.booklets import Papers
 from warehouse.exams.enem.item_file import read_item_file
 from warehouse.exams.enem.loaded import LoadedFile
 from warehouse.exams.enem.microdata import MicrodataLoader
+from warehouse.exams.measurement_tables import SCORING_CURVES
 from warehouse.reading.table import open_table
 from warehouse.store import Draft, selects
 from warehouse.tables import literal
@@ -59,9 +60,9 @@ def main(folder: Path, store: Path) -> None:
 
     with connect(spill=store / "spill") as database:
         database.execute(f"ATTACH {literal(store / 'release.duckdb')} (STORAGE_VERSION 'v1.2.0')")
-        database.execute("USE release; CREATE SCHEMA core; CREATE SCHEMA storage")
+        database.execute("USE release; CREATE SCHEMA core; CREATE SCHEMA storage; CREATE SCHEMA marts")
         with timed("copy into DuckDB"):
-            for table in (each for each in catalog.TABLES if each.schema in ("core", "storage")):
+            for table in (*core_tables.TABLES, SCORING_CURVES, core_tables.RESPONSES):
                 database.execute(table.definition())
                 for select in selects(table, [output]):
                     database.execute(f"INSERT INTO {table.name} BY NAME {select}")

@@ -9,6 +9,7 @@ TABLES: tuple[Table, ...] = (
     *meta_tables.TABLES,
     *core_tables.TABLES,
     *measurement_tables.TABLES,
+    core_tables.RESPONSES,
     *diagnostic_tables.TABLES,
     *teaching_tables.TABLES,
     *institution_tables.TABLES,

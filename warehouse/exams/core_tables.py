@@ -190,12 +190,17 @@ def _by_area(name: str) -> str:
 
 RESPONSES = Table(
     "core.responses",
-    "One row per item presented to a student.",
+    "One row per item presented to a student, marked with the key that scoring uses.",
     (ASSESSMENT_ID, STUDENT_ID, ITEM_ID, AREA, _IS_CORRECT, _ANSWER),
     view=f"""
         WITH area_sheets AS (
             SELECT assessment_id, student_id, {", ".join(map(_by_area, ("booklet", "low", "middle", "high")))}
             FROM storage.students JOIN storage.sheets USING (student_key)
+        ), keyed_items AS (
+            SELECT assessment_id, item, item_id, items.area,
+                coalesce(scoring_curves.answer_key, items.answer_key) AS answer_key,
+                scoring_curves.answer_key <> coalesce(items.answer_key, '') AS is_repaired
+            FROM core.items LEFT JOIN marts.scoring_curves USING (assessment_id, item_id)
         ), marks AS (
             SELECT assessment_id, student_id, item,
                 ((low >> (place - 1)) & 1) + 2 * ((middle >> (place - 1)) & 1)
@@ -204,15 +209,17 @@ RESPONSES = Table(
         )
         SELECT assessment_id, student_id, item_id, area,
             {list(SHEET_OPTIONS)}[mark + 1] AS answer, answer = answer_key AS is_correct
-        FROM marks JOIN core.items USING (assessment_id, item)
+        FROM marks JOIN keyed_items USING (assessment_id, item)
         WHERE mark <> {NOT_SHOWN}
         UNION ALL
-        SELECT assessment_id, student_id, item_id, area, answer, is_correct
+        SELECT assessment_id, student_id, item_id, area, answer,
+            CASE WHEN is_repaired AND answer IS NOT NULL THEN answer = answer_key ELSE is_correct END
         FROM storage.answers
-        JOIN storage.students USING (student_key) JOIN core.items USING (assessment_id, item)
+        JOIN storage.students USING (student_key) JOIN keyed_items USING (assessment_id, item)
     """,
 )
 
+# RESPONSES reads the repaired keys, so the catalog lists it after them.
 TABLES = (
     ASSESSMENTS,
     ITEMS,
@@ -222,5 +229,4 @@ TABLES = (
     STORED_SHEETS,
     STORED_ANSWERS,
     STUDENTS,
-    RESPONSES,
 )

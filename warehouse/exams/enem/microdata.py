@@ -246,7 +246,7 @@ def _small_numbers(column: pa.Array, limit: int) -> np.ndarray:
 
     def parse(text: str) -> int:
         number = cells.integer(text)
-        return number if number in range(limit) else -1 if cells.is_missing(text) else limit
+        return number if number in range(limit) else -1 if cells.is_missing(text) or text == "." else limit
 
     return (
         cells.each_distinct(column, parse, pa.int8())

@@ -127,7 +127,7 @@ def _seems_all_of(file: InboxFile, year: int | None) -> bool:
         if file.member or stream.read(len(GZIP)) == GZIP:
             return True
         for part in range(1, 65):
-            stream.seek(size * part // 64 - 8192)
+            stream.seek(max(size * part // 64 - 8192, 0))
             if not all(str(year).encode() in line for line in stream.read(8192).splitlines()[1:-1]):
                 return False
     return True
