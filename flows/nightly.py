@@ -12,6 +12,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from flows.alerts import alert_finished, alert_stopped
+from flows.conditions import conditions
 from flows.exams import exams
 from flows.institutions import institutions
 from flows.settings import Settings, read_settings
@@ -24,7 +25,11 @@ from warehouse.errors import Refusal
 from warehouse.manifest import Manifest
 from warehouse.workspace import Workspace
 
-PIPELINES: dict[str, Flow[[Build, Settings], None]] = {"exams": exams, "institutions": institutions}
+PIPELINES: dict[str, Flow[[Build, Settings], None]] = {
+    "exams": exams,
+    "conditions": conditions,
+    "institutions": institutions,
+}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import json
 import re
 
 from flows.schedule_settings import AlertSettings, ScheduleSettings
+from tasks.conditions.settings import ConditionSettings
 from tasks.exams.measurement.settings import MeasurementSettings
 from tasks.exams.teaching.settings import TeachingSettings
 from tasks.settings import ClusterSettings, RegistrySettings, ReleaseSettings, Section
@@ -14,6 +15,7 @@ from warehouse.workspace import Workspace
 class Settings(Section):
     measurement: MeasurementSettings = MeasurementSettings()
     teaching: TeachingSettings = TeachingSettings()
+    conditions: ConditionSettings = ConditionSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     alerts: AlertSettings = AlertSettings()
     releases: ReleaseSettings = ReleaseSettings()

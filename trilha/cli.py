@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from trilha.commands import housekeeping, init, models, query, run, serve, status, student
+from trilha.commands import housekeeping, init, models, query, review, run, serve, status, student
 from trilha.terminal import errors
 from warehouse.errors import Refusal
 
@@ -20,6 +20,7 @@ for command in (housekeeping.rollback, housekeeping.drop, housekeeping.restore, 
     app.command()(command)
 app.command()(serve.serve)
 app.add_typer(models.app, name="models")
+app.add_typer(review.app, name="review")
 
 
 def main() -> None:

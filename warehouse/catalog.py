@@ -1,6 +1,7 @@
 """Every table of a release, each view after the tables that it reads."""
 
 from warehouse import meta_tables
+from warehouse.conditions import tables as condition_tables
 from warehouse.exams import core_tables, diagnostic_tables, measurement_tables, teaching_tables
 from warehouse.institutions import tables as institution_tables
 from warehouse.tables import Table
@@ -12,6 +13,7 @@ TABLES: tuple[Table, ...] = (
     core_tables.RESPONSES,
     *diagnostic_tables.TABLES,
     *teaching_tables.TABLES,
+    *condition_tables.TABLES,
     *institution_tables.TABLES,
 )
 BY_NAME = {table.name: table for table in TABLES}

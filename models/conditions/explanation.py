@@ -1,0 +1,36 @@
+"""Which words drove one prediction, for any kind of model: hide each word, and see what changes."""
+
+import re
+
+import numpy as np
+from scipy.special import logit
+
+from models.conditions.screener import PASSAGE, Screener, passages
+
+WORD = re.compile(r"\w+(?:['’]\w+)*")
+HIDDEN = "zqzq"  # a word that means nothing, so that the others keep their places
+
+
+def driving_words(screener: Screener, text: str, labels: list[str]) -> list[tuple[str, float]]:
+    """Each word and what it adds to the log odds of these labels, largest first.
+
+    A long text is explained by its passage that most suggests them.
+    """
+    wanted = np.isin(screener.labels, labels)
+
+    def log_odds(texts: list[str]) -> np.ndarray:
+        return logit(screener.probabilities(texts)[:, wanted].sum(1).clip(1e-12, 1 - 1e-12))
+
+    if len(text.split()) > 2 * PASSAGE:
+        parts = passages(text)
+        text = parts[log_odds(parts).argmax()]
+
+    def without(word: str) -> str:
+        return WORD.sub(lambda found: HIDDEN if found[0].casefold() == word else found[0], text)
+
+    words = sorted({word.casefold() for word in WORD.findall(text)})
+    whole, *hidden = log_odds([text, *map(without, words)])
+    return sorted(
+        ((word, float(whole - rest)) for word, rest in zip(words, hidden, strict=True)),
+        key=lambda pair: -pair[1],
+    )

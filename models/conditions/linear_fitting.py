@@ -1,0 +1,132 @@
+"""Fit the linear model in torch. Every fold is fitted at once, as further columns of one product."""
+
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from models.conditions import features
+from models.conditions.calibration import fit_softmax, minimise
+from models.conditions.features import FRAGMENTS, OPENING, PAIRS, WORDS
+from models.conditions.linear import Linear, calibration_terms
+from models.device import device
+
+FOLDS, STEPS, MOST_COLUMNS = 5, 40, 300_000
+INTERCEPT = 0.3  # the value of the constant feature, near the others' so that one step size suits all
+
+
+class Machine(NamedTuple):
+    """One-against-the-rest support vector machines on some views of a text."""
+
+    views: dict[int, float]
+    by_odds: bool
+    """Scale a feature by its log odds ratio for the label (Wang and Manning, 2012), not by its IDF."""
+    power: float
+    """Of the squared norm. A half gives unit length; less lets a long text count for more."""
+
+
+MACHINES = (
+    Machine({WORDS: 1, PAIRS: 1, OPENING: 0.4}, by_odds=True, power=0.25),
+    Machine({FRAGMENTS: 1}, by_odds=True, power=0.25),
+    Machine({WORDS: 1, PAIRS: 1}, by_odds=False, power=0.5),
+)
+COST, ODDS_PRIOR, ODDS_FLOOR = 0.35, 4.0, 0.2
+
+
+def fit_linear(
+    texts: Sequence[str], labels: np.ndarray, folds: np.ndarray, frequency: np.ndarray
+) -> tuple[Linear, np.ndarray]:
+    """The mean of the folds' models, and each text's logits (texts, labels) from the one that never saw it.
+
+    `folds` (texts,) runs below FOLDS. `frequency` is `features.text_frequency` of these texts.
+    """
+    buckets = np.flatnonzero(frequency >= features.LEAST_TEXTS)
+    buckets = np.sort(buckets[np.argsort(-frequency[buckets], kind="stable")[:MOST_COLUMNS]])
+    column_of, cuts = features.columns_for(buckets), list(map(features.cut, features.in_blocks(texts)))
+    has = sparse.vstack([features.present(words, column_of) for words in cuts], format="csr")
+    lengths = np.concatenate([words.lengths for words in cuts])
+    idf = np.log((1 + len(texts)) / (1 + frequency[buckets])) + 1
+
+    classes = int(labels.max()) + 1
+    weights = np.zeros((len(buckets), len(MACHINES), classes + 1), np.float32)
+    bias, margins = np.zeros(classes), np.zeros((len(texts), classes))
+    for place, machine in enumerate(MACHINES):
+        values = np.array([machine.views.get(view, 0) for view in features.VIEWS])[buckets >> features.BITS]
+        columns = np.flatnonzero(values)
+        values, own = (values * (1 if machine.by_odds else idf))[columns], has[:, columns]
+        squares = (own @ values**2).clip(min=1e-9)
+        typical = np.median(squares) ** (0.5 - machine.power)
+        rows = 1 / (squares**machine.power * typical)
+        slopes, intercepts, held_out = _fit_folds(own, rows, values, labels, folds, machine.by_odds)
+        weights[columns, place, :-1], weights[columns, place, -1] = slopes / typical, values**2
+        bias, margins = bias + intercepts, margins + held_out
+
+    length_scale = np.array([np.log1p(lengths).mean(), np.log1p(lengths).std() + 0.1])
+    terms = calibration_terms(margins, lengths, length_scale)
+    calibration = fit_softmax(terms, labels)
+    powers = np.array([machine.power for machine in MACHINES])
+    return Linear(buckets, weights, powers, bias, length_scale, calibration), terms @ calibration
+
+
+def _fit_folds(
+    has: sparse.csr_array,
+    rows: np.ndarray,
+    values: np.ndarray,
+    labels: np.ndarray,
+    folds: np.ndarray,
+    by_odds: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Squared hinge loss on `has` scaled by `rows` (texts,) and `values` (columns,).
+
+    Returns the mean slopes (columns, labels) and intercepts (labels,), and held-out margins (texts, labels).
+    """
+    classes = int(labels.max()) + 1
+    forward, backward = _sparse(has), _sparse(has.T.tocsr())
+    is_label = _dense(np.tile(np.eye(classes)[labels], FOLDS))
+    is_seen = _dense(folds[:, None] != np.arange(FOLDS).repeat(classes))
+    by_row, scale = _dense(rows[:, None]), _dense(values[:, None])
+    if by_odds:
+        scale = scale * _odds_scale(backward @ (is_label * is_seen), backward @ ((1 - is_label) * is_seen))
+    rarity = _dense(np.tile(np.sqrt(len(labels) / classes / np.bincount(labels)), FOLDS))
+    cost, sign = COST * is_seen * (1 + is_label * (rarity - 1)), 2 * is_label - 1
+    solution = torch.zeros(1 + has.shape[1], FOLDS * classes, device=device())
+
+    def margins() -> Tensor:
+        return by_row * (forward @ (solution[1:] * scale)) + INTERCEPT * solution[0]
+
+    def loss() -> Tensor:
+        shortfall = (1 - sign * margins()).clamp(min=0)
+        pull = -2 * cost * shortfall * sign
+        slopes = (backward @ (by_row * pull)).mul_(scale).add_(solution[1:])
+        solution.grad = torch.cat([INTERCEPT * pull.sum(0, keepdim=True), slopes])
+        return (cost * shortfall**2).sum(dtype=torch.float64) + solution[1:].square().sum(
+            dtype=torch.float64
+        ) / 2
+
+    minimise(solution, loss, STEPS)
+    held_out = margins().view(-1, FOLDS, classes).cpu().numpy()[np.arange(len(labels)), folds]
+    mean = torch.cat([INTERCEPT * solution[:1], solution[1:] * scale]).view(-1, FOLDS, classes).mean(1).cpu()
+    return mean[1:].numpy(), mean[0].numpy(), held_out
+
+
+def _odds_scale(inside: Tensor, outside: Tensor) -> Tensor:
+    """From each feature's counts inside and outside each label (columns, labels). Its mean square is one."""
+    total = inside + outside
+    share = (inside.sum(0) + 1) / (total.sum(0) + 2)
+    scale = ((inside / share + ODDS_PRIOR) / (outside / (1 - share) + ODDS_PRIOR)).log().abs() + ODDS_FLOOR
+    return scale / (((scale**2 * total).sum(0) + 1) / (total.sum(0) + 1)).sqrt()
+
+
+def _dense(array: np.ndarray) -> Tensor:
+    return torch.as_tensor(array, dtype=torch.float32, device=device())
+
+
+def _sparse(matrix: sparse.csr_array) -> Tensor:
+    matrix.sort_indices()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # torch calls CSR a beta
+        parts = matrix.indptr, matrix.indices, matrix.data
+        return torch.sparse_csr_tensor(*map(torch.as_tensor, parts), matrix.shape).to(device())

@@ -1,0 +1,114 @@
+"""Any of the text models behind one interface: probabilities, a flag, and a refusal to guess."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+from scipy.special import softmax
+
+from models.conditions.familiarity import LEAST_FAMILIARITY, familiarity
+from models.conditions.features import BITS, cut, in_blocks
+
+EMPTY, UNFAMILIAR = "empty", "unfamiliar"
+PASSAGE = 200  # words. A text of over two passages is also read by parts, lest one alarming part be diluted
+
+
+class Member(Protocol):
+    """The class `Kind` of the module `kind`: linear, lstm or encoder."""
+
+    def logits(self, texts: Sequence[str]) -> np.ndarray: ...
+
+    def save(self, folder: Path) -> None: ...
+
+
+class Screening(NamedTuple):
+    probabilities: np.ndarray  # (texts, labels); meaningless where the model abstains
+    risk: np.ndarray  # the probability of the risk labels: the text's, or its worst passage's if higher
+    needs_review: np.ndarray
+    abstain_reason: np.ndarray  # EMPTY, UNFAMILIAR or ""
+    word_count: np.ndarray
+    familiarity: np.ndarray
+
+
+@dataclass(frozen=True)
+class Screener:
+    labels: list[str]
+    risk_labels: list[str]
+    threshold: float
+    members: dict[str, Member]
+    member_weights: np.ndarray  # (members,)
+    bias: np.ndarray  # (labels,)
+    known_words: np.ndarray  # hash buckets
+
+    @property
+    def kind(self) -> str:
+        return "+".join(self.members)
+
+    @cached_property
+    def is_risk(self) -> np.ndarray:
+        return np.isin(self.labels, self.risk_labels)
+
+    @cached_property
+    def is_known(self) -> np.ndarray:
+        return np.bincount(self.known_words, minlength=1 << BITS) > 0
+
+    def pool(self, logits: Sequence[np.ndarray]) -> np.ndarray:
+        """Each member's logits -> probabilities (texts, labels)."""
+        return softmax(np.tensordot(self.member_weights, logits, axes=1) + self.bias, axis=1)
+
+    def probabilities(self, texts: Sequence[str]) -> np.ndarray:
+        if not len(texts):
+            return np.empty((0, len(self.labels)))
+        members = self.members.values()
+        return np.vstack([self.pool([one.logits(block) for one in members]) for block in in_blocks(texts)])
+
+    def screen(self, texts: Sequence[str]) -> Screening:
+        return Screening(*map(np.concatenate, zip(*map(self._screen, in_blocks(texts)), strict=True)))
+
+    def _screen(self, texts: Sequence[str]) -> Screening:
+        words, probabilities = cut(texts), self.probabilities(texts)
+        risk = probabilities[:, self.is_risk].sum(1)
+        parts = [
+            (row, part)
+            for row in np.flatnonzero(words.lengths > 2 * PASSAGE)
+            for part in passages(texts[row])
+        ]
+        if parts:
+            rows, long_texts = zip(*parts, strict=True)
+            np.maximum.at(risk, list(rows), self.probabilities(long_texts)[:, self.is_risk].sum(1))
+        familiar = familiarity(words, self.is_known)
+        reason = np.select([words.lengths == 0, familiar < LEAST_FAMILIARITY], [EMPTY, UNFAMILIAR], "")
+        flagged = (risk >= self.threshold) | (reason != "")
+        return Screening(probabilities, risk.clip(max=1), flagged, reason, words.lengths, familiar)
+
+    def save(self, folder: Path) -> None:
+        described = {"labels": self.labels, "risk_labels": self.risk_labels, "threshold": self.threshold}
+        (folder / "screener.json").write_text(json.dumps({**described, "members": list(self.members)}))
+        arrays = {"member_weights": self.member_weights, "bias": self.bias, "known_words": self.known_words}
+        save_file(arrays, folder / "screener.safetensors")
+        for kind, member in self.members.items():
+            (folder / kind).mkdir()
+            member.save(folder / kind)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Imports only the members that it has, so the linear model is loaded without torch."""
+        described = json.loads((folder / "screener.json").read_text())
+        described["members"] = {
+            kind: getattr(import_module(f"models.conditions.{kind}"), kind.title()).load(folder / kind)
+            for kind in described["members"]
+        }
+        return cls(**described, **load_file(folder / "screener.safetensors"))
+
+
+def passages(text: str) -> list[str]:
+    """Equal parts of at most PASSAGE words."""
+    words = text.split()
+    count = -(-len(words) // PASSAGE)
+    return [" ".join(words[len(words) * at // count : len(words) * (at + 1) // count]) for at in range(count)]

@@ -1,0 +1,103 @@
+"""Train the candidate models, and choose one. Nothing here is given a test text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from models.conditions import features
+from models.conditions.calibration import fit_pool, recall_threshold, texts_needed
+from models.conditions.linear_fitting import FOLDS, fit_linear
+from models.conditions.lstm import fit_lstm
+from models.conditions.metrics import confusion, macro_f1
+from models.conditions.screener import Member, Screener
+
+if TYPE_CHECKING:
+    from models.conditions.encoder import Encoder
+
+
+@dataclass(frozen=True)
+class Examples:
+    texts: list[str]
+    labels: np.ndarray  # (texts,) positions in `names`
+    names: list[str]
+    families: np.ndarray  # (texts,) integers; a family stays in one fold
+    is_validation: np.ndarray
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Member
+    held_out: np.ndarray  # (texts, labels) logits; NaN for a text that the model learned from
+    curves: Sequence[dict[str, float]] = ()
+
+
+@dataclass(frozen=True)
+class Contender:
+    screener: Screener
+    log_loss: float  # on validation texts, as is macro_f1
+    macro_f1: float
+    threshold_texts: int  # held-out texts of the rarest risk label
+
+
+def train_linear(examples: Examples, frequency: np.ndarray, seed: int) -> Fitted:
+    family = np.unique(examples.families, return_inverse=True)[1]
+    folds = np.random.default_rng(seed).permutation(family.max() + 1)[family] % FOLDS
+    return Fitted(*fit_linear(examples.texts, examples.labels, folds, frequency))
+
+
+def train_lstm(examples: Examples, stop_words: Sequence[str], seed: int) -> Fitted:
+    model, curves = fit_lstm(
+        examples.texts, examples.labels, examples.is_validation, stop_words=stop_words, seed=seed
+    )
+    return Fitted(model, validation_logits(model, examples), curves)
+
+
+def train_encoder(examples: Examples, encoder: "Encoder", epochs: int, rate: float, seed: int) -> Fitted:
+    from models.conditions.encoder import fine_tune
+
+    rows = np.flatnonzero(~examples.is_validation)
+    texts = [examples.texts[row] for row in rows]
+    losses = fine_tune(encoder, texts, examples.labels[rows], epochs=epochs, rate=rate, seed=seed)
+    return Fitted(encoder, validation_logits(encoder, examples), [{"loss": loss} for loss in losses])
+
+
+def validation_logits(model: Member, examples: Examples) -> np.ndarray:
+    rows = np.flatnonzero(examples.is_validation)
+    logits = np.full((len(examples.texts), len(examples.names)), np.nan)
+    logits[rows] = model.logits([examples.texts[row] for row in rows])
+    return logits
+
+
+def contend(
+    members: dict[str, Fitted],
+    examples: Examples,
+    frequency: np.ndarray,
+    risk_labels: list[str],
+    recall: float,
+) -> Contender:
+    """Calibrate these members as one model and set its threshold, on texts that none learned from."""
+    logits = np.array([fitted.held_out for fitted in members.values()])
+    unseen = ~np.isnan(logits).any(axis=(0, 2))
+    logits, labels = logits[:, unseen], examples.labels[unseen]
+    known = np.flatnonzero(frequency[: 1 << features.BITS] >= features.LEAST_TEXTS)
+    models = {kind: fitted.model for kind, fitted in members.items()}
+    screener = Screener(examples.names, risk_labels, 0.0, models, *fit_pool(logits, labels), known)
+
+    probabilities = screener.pool(list(logits))
+    risk = probabilities[:, screener.is_risk].sum(1)
+    by_label = [risk[labels == label] for label in np.flatnonzero(screener.is_risk)]
+    judged = examples.is_validation[unseen]
+    truth, probabilities = labels[judged], probabilities[judged]
+    return Contender(
+        replace(screener, threshold=min(recall_threshold(scores, recall) for scores in by_label)),
+        float(-np.log(probabilities[np.arange(len(truth)), truth].clip(min=1e-12)).mean()),
+        macro_f1(confusion(truth, probabilities.argmax(1), len(examples.names))),
+        min(map(len, by_label)),
+    )
+
+
+def choose(contenders: Sequence[Contender], recall: float) -> Contender:
+    """The lowest log-loss, steadier than macro-F1 on few texts, among those that can promise the recall."""
+    return min(contenders, key=lambda one: (one.threshold_texts < texts_needed(recall), one.log_loss))

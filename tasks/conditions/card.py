@@ -1,0 +1,164 @@
+"""The model card, and the curves and tables that go with it to MLflow. They hold no text of the corpus."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from models.conditions.training import Contender
+from tasks.conditions.served import Row, Trial
+from tasks.conditions.settings import ConditionSettings
+from tasks.registry.candidate import Gate
+from warehouse.conditions.tables import NOTICE
+from warehouse.manifest import Source
+
+CARD = """\
+# Text screening model ({kind})
+
+**{notice}**
+
+## Purpose
+
+It orders students' texts for a counsellor, who reads them and decides. It flags a text when the probability
+of {risk_labels} reaches {threshold:.3g}, and when the text is empty or unlike the training texts.
+
+## Uses ruled out
+
+- Diagnosing, treating, or telling anyone that they have a condition.
+- Any decision on grades, discipline, admission or employment.
+- Taking the lack of a flag to mean that a person is safe, or relying on it in an emergency: it runs nightly.
+- Reading texts that students do not know will be screened.
+
+## Data
+
+{files}
+
+Distinct texts: {sizes}. Near duplicates and one author's texts are on one side. The labels are those of
+the corpus's makers, not diagnoses.
+
+## Choice
+
+The lowest log-loss on validation texts, among the models with enough held-out risk texts to set a threshold.
+
+{contenders}
+
+## Results
+
+On test texts, which had no part in the choice, the calibration or the threshold. Brackets hold 95% intervals.
+Label figures take every text's top label; flag figures count abstentions as flags.
+
+{results}
+
+## Gates
+
+{gates}
+
+## Limits
+
+- The threshold gives {recall:.0%} recall with 95% confidence, from {threshold_texts:,} held-out texts. That
+  guarantee covers only texts like the corpus: the same language, length, kind of writer and way of labelling.
+- The probabilities assume the corpus's shares of labels. Where risk is rarer, they overstate it.
+- Abstention catches another language or alphabet. It does not catch familiar words in a new use: fiction,
+  quotation, irony or an essay on a set topic.
+- Nothing here was measured by age, sex or race.
+"""
+
+
+def model_card(
+    chosen: Contender,
+    contenders: Sequence[Contender],
+    trial: Trial,
+    figures: list[Row],
+    gates: Sequence[Gate],
+    sizes: dict[str, int],
+    sources: Sequence[Source],
+    settings: ConditionSettings,
+) -> str:
+    names = {source.source_id: source.name for source in sources}
+    results = [_figures(figures, breakdown, names) for breakdown in ("all", "label", "source", "length")]
+    labels = chosen.screener.labels
+    results.append(
+        _table(
+            ["label, by predicted label", *labels],
+            ([a, *b] for a, b in zip(labels, _counts(trial), strict=True)),
+        )
+    )
+    return CARD.format(
+        kind=chosen.screener.kind,
+        notice=NOTICE,
+        risk_labels=" or ".join(map(_escape, chosen.screener.risk_labels)),
+        threshold=chosen.screener.threshold,
+        files=_table(
+            ("file", "rows", "SHA-256"), ((s.name, s.output.facts["rows_read"], s.checksum) for s in sources)
+        ),
+        sizes=", ".join(f"{size:,} {side}" for side, size in sizes.items()),
+        contenders=_table(
+            ("model", "log-loss", "macro-F1", "held-out risk texts"),
+            (
+                (c.screener.kind, f"{c.log_loss:.3f}", f"{c.macro_f1:.3f}", c.threshold_texts)
+                for c in contenders
+            ),
+        ),
+        results="\n\n".join(results),
+        gates="\n".join(f"- {'Passed' if gate.passed else 'FAILED'}: {gate}." for gate in gates),
+        recall=settings.risk_recall,
+        threshold_texts=chosen.threshold_texts,
+    )
+
+
+def write_evidence(
+    folder: Path, kind: str, trial: Trial, figures: list[Row], curves: Sequence[dict[str, float]]
+) -> None:
+    """A model's per-label report and confusion matrix, and its learning curves if it has any."""
+    pd.DataFrame(figures).to_csv(folder / f"{kind}_report.csv", index=False)
+    pd.DataFrame(trial.confusion()).to_csv(folder / f"{kind}_confusion.csv", index=False)
+    if not curves:
+        return
+    epochs = pd.DataFrame(curves, index=pd.RangeIndex(1, len(curves) + 1, name="epoch"))
+    epochs.to_csv(folder / f"{kind}_curves.csv")
+    figure = Figure(figsize=(14, 4.5), layout="constrained")
+    *panels, matrix = figure.subplots(1, 3)
+    for panel, name in zip(panels, ("accuracy", "loss"), strict=True):
+        panel.plot(epochs[[name, f"validation_{name}"]], marker="o", label=["train", "validation"])
+        panel.set(title=name.title(), xlabel="epoch", xticks=epochs.index)
+        panel.legend()
+    counts, labels = _counts(trial), trial.screener.labels
+    matrix.imshow(counts, cmap="Blues", vmax=2 * counts.max())
+    matrix.set(title="Test texts", xlabel="predicted label", ylabel="label")
+    matrix.set_xticks(range(len(labels)), labels, rotation=45, ha="right", parse_math=False)
+    matrix.set_yticks(range(len(labels)), labels, parse_math=False)
+    for (row, column), count in np.ndenumerate(counts):
+        matrix.text(column, row, str(count), ha="center", va="center")
+    figure.savefig(folder / f"{kind}.png", dpi=80)
+
+
+def _counts(trial: Trial) -> np.ndarray:
+    return np.reshape([row["texts"] for row in trial.confusion()], (len(trial.screener.labels), -1))
+
+
+def _figures(figures: list[Row], breakdown: str, names: dict[str, str]) -> str:
+    rows = [row for row in figures if row["breakdown"] == breakdown]
+    metrics = list(dict.fromkeys(row["metric"] for row in rows))
+    cells = {
+        (row["part"], row["metric"]): "{value:.3f} ({low:.3f} to {high:.3f})".format(**row) for row in rows
+    }
+    parts = {row["part"]: row["texts"] for row in rows}
+    return _table(
+        (breakdown, "texts", *metrics),
+        (
+            (names.get(part, part), texts, *(cells.get((part, m), "") for m in metrics))
+            for part, texts in parts.items()
+        ),
+    )
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = (header, ["---"] * len(header), *rows)
+    return "\n".join(f"| {' | '.join(_escape(str(cell)) for cell in line)} |" for line in lines)
+
+
+def _escape(text: str) -> str:
+    """Labels and file names stay text in Markdown."""
+    return "".join(f"\\{c}" if c in "\\`*[]<>|&" else c for c in " ".join(text.split()))

@@ -1,0 +1,133 @@
+"""The labelled corpus: one row for each distinct text, on a side of the split that it keeps for good."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from tasks.build import Scope
+from tasks.sources import quarantine
+from tasks.steps import Work, step
+from warehouse.conditions.readers import label_key, labelled_rows, open_texts
+from warehouse.conditions.tables import LABELLED_ROWS, LABELLED_TEXTS
+from warehouse.errors import Refusal
+from warehouse.inbox import InboxFile
+from warehouse.manifest import Source
+from warehouse.store import Facts, Output
+
+FEWEST_TEXTS, MOST_LABELS, MOST_TEXTS = 10, 50, 500_000
+REPEATED, CONFLICTING, RARE = (
+    "repeats another text",
+    "the same text has another label elsewhere",
+    f"its label has fewer than {FEWEST_TEXTS} texts",
+)
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class History:
+    """Not part of a fingerprint: a step that has run has made the history that it would see again."""
+
+    sides: dict[str, str] = field(compare=False)
+    last_corpus: list[Output] = field(compare=False)
+    """Its texts still claim their near duplicates, so a corrected text stays where the original was."""
+
+
+@step(version=1)
+def read_labelled(work: Work, file: InboxFile) -> Facts:
+    table = open_texts(file)
+    rows = labelled_rows(table)
+    account = table.account(loaded=len(rows))
+    work.write(LABELLED_ROWS, rows)
+    quarantine(work, account.quarantine)
+    return {"rows_read": account.read}
+
+
+def split_corpus(scope: Scope, sources: list[Source]) -> Output:
+    """Sides go in the ledger, which outlasts a drop or a rollback, as the models trained on them do."""
+    ledger = scope.build.workspace.private_ledger
+    sides = {key: side for event in ledger.events("sides") for key, side in event["sides"].items()}
+    last = [
+        output for output in (scope.before.outputs if scope.before else ()) if output.files(LABELLED_TEXTS)
+    ]
+    corpus = assemble_corpus(scope, sources, History(sides, last))
+    rows = corpus.read(LABELLED_TEXTS, ["text_id", "split"]).to_pylist()
+    if new := {row["text_id"]: row["split"] for row in rows if row["text_id"] not in sides}:
+        ledger.append("sides", sides=new)
+    return corpus
+
+
+@step(version=1)
+def assemble_corpus(work: Work, sources: list[Source], history: History) -> None:
+    from models.conditions.split import assign_sides, wording_key
+
+    if (size := sum(source.output.facts["rows_read"] for source in sources)) > MOST_TEXTS:
+        cause = f"the corpus has {size:,} rows, above the limit of {MOST_TEXTS:,}."
+        raise Refusal("inbox/texts/labelled", cause, "Use a sample of it.")
+    copies: dict[str, list[Row]] = defaultdict(list)
+    for source in sources:
+        for row in source.output.read(LABELLED_ROWS).to_pylist():
+            copies[wording_key(row["text"])].append(row | {"source": source})
+    kept, names = _one_row_each(work, copies)
+
+    texts = {
+        row["text_id"]: row["text"]
+        for last in history.last_corpus
+        for row in last.read(LABELLED_TEXTS).to_pylist()
+    }
+    texts |= {key: row["text"] for key, row in kept.items()}
+    authors = {key: {row["author"] for row in copies[key]} - {None} for key in kept}
+    sides, families = assign_sides(texts, authors, history.sides)
+    rows = [
+        kept[key]
+        | {
+            "text_id": key,
+            "label": names[kept[key]["label"]],
+            "split": sides[key],
+            "family_id": families[key],
+        }
+        | {"source_ids": sorted({row["source"].source_id for row in copies[key]})}
+        for key in sorted(kept)
+    ]
+    work.write(LABELLED_TEXTS, rows)
+
+
+def _one_row_each(work: Work, copies: dict[str, list[Row]]) -> tuple[dict[str, Row], dict[str, str]]:
+    """The row that stands for each text, and each label's spelling, however often rows repeat."""
+    keys = {
+        label: label_key(label)
+        for label in sorted({row["label"] for rows in copies.values() for row in rows})
+    }
+    spelling = {key: label for label, key in reversed(keys.items())}
+    labels = {text: {keys[row["label"]] for row in rows} for text, rows in copies.items()}
+    sizes = Counter(next(iter(found)) for found in labels.values() if len(found) == 1)
+    common = {key for key, size in sizes.items() if size >= FEWEST_TEXTS}
+    if not 2 <= len(common) <= MOST_LABELS:
+        raise Refusal(
+            "inbox/texts/labelled",
+            f"{len(common)} labels have {FEWEST_TEXTS} distinct texts or more, "
+            f"and a corpus needs 2 to {MOST_LABELS}.",
+            "Check that the label column holds labels, or add texts.",
+        )
+
+    kept, set_aside = {}, defaultdict(list)
+    for text, rows in copies.items():
+        reason = CONFLICTING if len(labels[text]) > 1 else REPEATED if labels[text] <= common else RARE
+        rows.sort(key=lambda row: (row["text"], row["student_id"] or ""))
+        if reason == REPEATED:
+            kept[text] = rows[0]
+        for row in rows[reason == REPEATED :]:
+            set_aside[row["source"]].append({"line": row["line"], "reason": reason})
+    for source, lines in set_aside.items():
+        quarantine(work, pa.Table.from_pylist(lines), source)
+    if conflicts := sum(len(found) > 1 for found in labels.values()):
+        work.say(
+            f"{conflicts:,} texts have conflicting labels and are left out; meta.quarantine has their lines."
+        )
+    if rare := len(sizes) - len(common):
+        work.say(
+            f"{rare:,} labels have under {FEWEST_TEXTS} texts and are left out; see meta.quarantine.",
+            loud=True,
+        )
+    return kept, {label: spelling[key] for label, key in keys.items()}

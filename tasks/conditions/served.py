@@ -1,0 +1,130 @@
+"""The text model as MLflow serves it, and its figures on a corpus's test texts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from models.conditions.screener import Screener, Screening
+from tasks.registry.candidate import Estimate
+from warehouse.conditions.readers import label_key
+from warehouse.conditions.tables import LABELLED_TEXTS, NOTICE
+from warehouse.store import Output
+
+LENGTHS = {
+    "up to 20 words": (0, 20),
+    "21 to 100 words": (21, 100),
+    "101 to 400 words": (101, 400),
+    "over 400 words": (401, np.inf),
+}
+Row = dict[str, Any]
+
+
+class ServedScreener:
+    def __init__(self, folder: Path) -> None:
+        self.screener = Screener.load(folder)
+
+    def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """From a column `text`."""
+        labels, found = self.screener.labels, self.screener.screen(frame["text"].fillna("").tolist())
+        answer = pa.table(prediction_columns(found, labels)).drop_columns("probabilities").to_pandas()
+        each = np.where((found.abstain_reason == "")[:, None], found.probabilities, np.nan)
+        answer[[f"probability_{label}" for label in labels]] = each
+        return answer.assign(notice=NOTICE).set_axis(frame.index)
+
+    def evaluate(self, outputs: Sequence[Output]) -> dict[str, Estimate]:
+        corpus = next(output for output in outputs if output.files(LABELLED_TEXTS))
+        return headline(Trial(self.screener, corpus).figures(("all", "label")))
+
+
+def prediction_columns(found: Screening, labels: list[str]) -> dict[str, pa.Array]:
+    """Where the model abstains, it gives no label and no number."""
+    count, abstains = len(found.risk), found.abstain_reason != ""
+    names = pa.array(labels)
+    return {
+        "predicted_label": names.take(pa.array(found.probabilities.argmax(1), mask=abstains)),
+        "probability": pa.array(found.probabilities.max(1), mask=abstains),
+        "probabilities": pa.MapArray.from_arrays(
+            np.append(0, np.cumsum(~abstains) * len(labels)).astype(np.int32),
+            names.take(np.tile(np.arange(len(labels)), count - abstains.sum())),
+            found.probabilities[~abstains].ravel(),
+            mask=pa.array(abstains),
+        ),
+        "risk": pa.array(found.risk, mask=abstains),
+        "needs_review": pa.array(found.needs_review),
+        "abstain_reason": pa.array(found.abstain_reason, pa.string(), mask=~abstains),
+        "word_count": pa.array(found.word_count),
+        "familiarity": pa.array(found.familiarity),
+    }
+
+
+class Trial:
+    """A screener on the corpus's test texts. Those with a label that it does not have are left out."""
+
+    def __init__(self, screener: Screener, corpus: Output) -> None:
+        place = {label_key(label): at for at, label in enumerate(screener.labels)}
+        test = corpus.read(LABELLED_TEXTS).filter(pc.field("split") == "test").to_pylist()
+        self.screener, self.rows = screener, [row for row in test if label_key(row["label"]) in place]
+        self.truth = np.array([place[label_key(row["label"])] for row in self.rows], int)
+        self.screening = screener.screen([row["text"] for row in self.rows])
+
+    def figures(self, breakdowns: Sequence[str] = ("all", "label", "source", "length")) -> list[Row]:
+        """Rows of marts.condition_metrics."""
+        from models.conditions.metrics import of_label, overall
+
+        words, families = self.screening.word_count, np.array([row["family_id"] for row in self.rows])
+        sources = sorted({source for row in self.rows for source in row["source_ids"]})
+        parts = {
+            "all": {"all": np.ones(len(words), bool)},
+            "label": {label: self.truth == at for at, label in enumerate(self.screener.labels)},
+            "source": {s: np.array([s in row["source_ids"] for row in self.rows]) for s in sources},
+            "length": {name: (low <= words) & (words <= high) for name, (low, high) in LENGTHS.items()},
+        }
+        rows = []
+        for breakdown in breakdowns:
+            for at, (part, inside) in enumerate(parts[breakdown].items()):
+                if not inside.any():
+                    continue
+                if breakdown == "label":
+                    estimates = of_label(self.screening, self.truth, at)
+                else:
+                    some = Screening(*(column[inside] for column in self.screening))
+                    estimates = overall(some, self.truth[inside], families[inside], self.screener.is_risk)
+                where = {"breakdown": breakdown, "part": part, "texts": int(inside.sum())}
+                rows += [
+                    where | {"metric": metric, "value": value, "low": low, "high": high}
+                    for metric, (value, low, high) in estimates.items()
+                ]
+        return rows
+
+    def confusion(self) -> list[Row]:
+        """Rows of marts.condition_confusion."""
+        from models.conditions.metrics import confusion
+
+        labels = self.screener.labels
+        counts = confusion(self.truth, self.screening.probabilities.argmax(1), len(labels))
+        return [
+            {"label": labels[true], "predicted_label": labels[named], "texts": int(count)}
+            for (true, named), count in np.ndenumerate(counts)
+        ]
+
+
+def headline(figures: list[Row]) -> dict[str, Estimate]:
+    """The overall figures and each label's, under names that MLflow accepts."""
+    return {
+        row["metric"] + (f".{_plain(row['part'])}" if row["breakdown"] == "label" else ""): (
+            row["value"],
+            row["low"],
+            row["high"],
+        )
+        for row in figures
+        if row["breakdown"] in ("all", "label")
+    }
+
+
+def _plain(label: str) -> str:
+    return "".join(c if c.isalnum() or c in "_-" else f"_{ord(c):x}" for c in label_key(label))

@@ -1,0 +1,79 @@
+"""Students' texts only ever accumulate. Each file adds the texts that no earlier file had."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tasks.build import Scope
+from tasks.sources import quarantine
+from tasks.steps import Work, step
+from warehouse.conditions.readers import WITH_KEYS, open_texts, roster_of, student_batches, written_times
+from warehouse.conditions.tables import STUDENT_ROWS, STUDENT_TEXTS
+from warehouse.inbox import InboxFile
+from warehouse.manifest import Source
+from warehouse.store import Facts, Output, scan
+
+
+@step(version=1)
+def read_student_texts(work: Work, file: InboxFile) -> Facts:
+    times, trouble = written_times(open_texts(file))
+    table, loaded = open_texts(file), 0
+    for batch in student_batches(table, roster_of(file), times):
+        work.write(STUDENT_ROWS, work.connection.from_arrow(batch).project(WITH_KEYS))
+        loaded += len(batch)
+    account = table.account(loaded)
+    quarantine(work, account.quarantine)
+    return {"rows_read": account.read, "bad_rows": account.bad, "date_trouble": trouble}
+
+
+def new_texts_by_file(scope: Scope, sources: list[Source]) -> dict[Source, Output]:
+    """In order of arrival, so that a new file changes nothing about the earlier ones."""
+    arrival: dict[str, int] = {}
+    for event in scope.build.workspace.ledger.events("source"):
+        arrival.setdefault(event["checksum"], event["event_id"])
+        arrival.setdefault(event["output"], event["event_id"])
+    ordered = sorted(
+        sources, key=lambda s: (arrival.get(s.output.path.name, arrival[s.checksum]), s.identity)
+    )
+    found: dict[Source, Output] = {}
+    for source in ordered:
+        earlier = [texts for texts in found.values() if texts.facts["parts"]]
+        found[source] = take_new_texts(scope, source, earlier)
+        if source.identity in {file.identity for file in scope.files}:
+            _say_what_was_unread(scope, source)
+    return found
+
+
+@step(version=1)
+def take_new_texts(work: Work, source: Source, earlier: list[Output]) -> Facts:
+    files = source.output.files(STUDENT_ROWS)
+    if not files:
+        return {"parts": 0}
+    first_lines = f"""
+        SELECT min(line) AS line FROM {scan(files)}
+        ANTI JOIN core.student_texts USING (text_key) GROUP BY text_key
+    """
+    new = np.sort(work.sql(first_lines, *earlier).fetchnumpy()["line"])
+    parts, repeats = 0, []
+    for file in files:
+        lines = pq.ParquetFile(file).read(["line"])[0].to_numpy()
+        is_new = new.searchsorted(lines) < new.searchsorted(lines, "right")
+        repeats.append(lines[~is_new])
+        if is_new.any():
+            work.write(STUDENT_TEXTS, pq.ParquetFile(file).read().filter(is_new))
+            parts += 1
+    lines = np.concatenate(repeats)
+    quarantine(
+        work,
+        pa.table({"line": lines, "reason": pa.repeat("repeats a text already loaded", len(lines))}),
+        source,
+    )
+    return {"parts": parts}
+
+
+def _say_what_was_unread(scope: Scope, source: Source) -> None:
+    if bad := source.output.facts["bad_rows"]:
+        lost = f"{bad:,} rows could not be read, so they were NOT screened. meta.quarantine has their lines."
+        scope.say(f"{source.name}: {lost}", loud=True)
+    if trouble := source.output.facts["date_trouble"]:
+        scope.say(f"{source.name}: {trouble}", loud=True)

@@ -1,0 +1,54 @@
+"""The one table about students' labels that analysts see."""
+
+import json
+from dataclasses import dataclass, field
+
+from tasks.build import Scope
+from tasks.registry.register import Champion
+from tasks.steps import Work, step
+from warehouse.conditions.disclosure import REFRESH_STUDENTS, suppress
+from warehouse.conditions.tables import COUNTED, NO_LABEL, SUMMARY
+from warehouse.store import Output, scan
+from warehouse.tables import literal
+
+
+@dataclass(frozen=True)
+class Published:
+    """Not part of a fingerprint, or each summary would call for another."""
+
+    summary: Output | None = field(compare=False)
+
+
+def summarise(scope: Scope, screened: list[Output], champion: Champion | None) -> Output:
+    last = (output for output in (scope.before.outputs if scope.before else ()) if output.files(SUMMARY))
+    return count_students(scope, screened, champion, Published(next(last, None)))
+
+
+@step(version=1)
+def count_students(
+    work: Work, screened: list[Output], champion: Champion | None, published: Published
+) -> None:
+    label = f"coalesce(predicted_label, {literal(NO_LABEL)}) AS label"
+    work.sql(f"SELECT roster, student_id, {label} FROM marts.student_conditions", *screened).to_table(
+        "students"
+    )
+    last = published.summary
+    if last and last.read(SUMMARY)["students"].drop_null():
+        [(changed,)] = work.connection.execute(
+            f"SELECT count(*) FROM students FULL JOIN {scan(last.files(COUNTED))} AS counted"
+            " USING (roster, student_id) WHERE students.label IS DISTINCT FROM counted.label"
+        ).fetchall()
+        if changed < REFRESH_STUDENTS:
+            work.write(SUMMARY, last.read(SUMMARY))
+            work.write(COUNTED, last.read(COUNTED))
+            return
+    labels = json.loads((champion.folder / "screener.json").read_text())["labels"] if champion else []
+    counts = dict.fromkeys([*labels, NO_LABEL], 0)
+    counts |= work.connection.execute("SELECT label, count(*) FROM students GROUP BY label").fetchall()
+    version = champion and champion.model_version
+    rows = [
+        {"label": label, "students": count, "is_suppressed": count is None, "model_version": version}
+        for label, count in suppress(counts).items()
+    ]
+    work.write(SUMMARY, rows)
+    work.write(COUNTED, work.connection.table("students"))

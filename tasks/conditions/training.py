@@ -1,0 +1,250 @@
+"""Train the text model, gate it on test texts, and publish the champion's figures."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tasks.build import Scope
+from tasks.conditions.settings import ConditionSettings
+from tasks.registry.candidate import Estimate, Gate, candidate, evidence_folder, model_folder
+from tasks.registry.register import Champion, register
+from tasks.steps import Work, step
+from warehouse.conditions.readers import label_key
+from warehouse.conditions.tables import CONFUSION, LABELLED_TEXTS, METRICS, ROLE
+from warehouse.errors import Refusal
+from warehouse.manifest import Source
+from warehouse.store import Facts, Output
+
+if TYPE_CHECKING:
+    from models.conditions.encoder import Encoder
+    from models.conditions.training import Examples
+
+FOLDER = "inbox/texts/labelled"
+REFERENCE = "reference.json"
+WATCHED = {"word_count": "length", "familiarity": "vocabulary", "risk": "risk"}
+FEWEST_HELD_OUT = 10
+LEAST_GAIN, MOST_OTHERS_FLAGGED = 0.15, 0.7
+
+
+def train_and_register(
+    scope: Scope, corpus: Output, sources: list[Source], settings: ConditionSettings
+) -> Champion:
+    if (
+        settings.encoder
+        and (folder := scope.build.workspace.root / Path(settings.encoder).expanduser()).is_dir()
+    ):
+        settings = settings.model_copy(update={"encoder": str(folder)})
+    trained = train_screener(scope, corpus, sources, settings)
+    registration = register(scope, ROLE, trained, waits_for_review=True)
+    failed = f"the text model failed its gates: {'; '.join(registration.failed_gates)}."
+    if registration.champion is None:
+        cause = failed if registration.failed_gates else "the text model's champion was withdrawn."
+        step = (
+            "Add labelled texts, or check their labels."
+            if registration.failed_gates
+            else "Type `trilha models promote`."
+        )
+        raise Refusal(
+            FOLDER, cause, f"{step} Until there is a champion, every student's text goes to review."
+        )
+    if registration.failed_gates:
+        scope.say(f"{registration.champion.model_version} still serves, because {failed}", loud=True)
+    return registration.champion
+
+
+@step(version=1)
+def train_screener(work: Work, corpus: Output, sources: list[Source], settings: ConditionSettings) -> Facts:
+    import pandas as pd
+
+    from models.conditions import drift, training
+    from models.conditions.features import text_frequency
+    from tasks.conditions import card
+    from tasks.conditions.served import ServedScreener, Trial, headline
+
+    examples, sizes = _examples(corpus)
+    risk_labels = _risk_labels(work, examples, settings)
+    kinds = {"linear", "lstm", "encoder"} if settings.model == "best" else {settings.model}
+    # First, so that a wrong name stops the run before anything is trained.
+    encoder = (
+        _encoder(settings.encoder, len(examples.names)) if settings.encoder and "encoder" in kinds else None
+    )
+
+    frequency, fitted = text_frequency(examples.texts), {}
+    if not frequency.max() >= 3:
+        raise Refusal(
+            FOLDER, "the texts have no words in common.", "Check that the text column holds the texts."
+        )
+    if "linear" in kinds:
+        fitted["linear"] = training.train_linear(examples, frequency, settings.seed)
+    if "lstm" in kinds:
+        fitted["lstm"] = training.train_lstm(examples, settings.lstm_stop_words, settings.seed)
+    if encoder:
+        rate = settings.encoder_learning_rate
+        fitted["encoder"] = training.train_encoder(
+            examples, encoder, settings.encoder_epochs, rate, settings.seed
+        )
+    teams = [{kind: member} for kind, member in fitted.items()]
+    if {"linear", "encoder"} <= fitted.keys():
+        teams.append({kind: fitted[kind] for kind in ("linear", "encoder")})
+    contenders = [
+        training.contend(team, examples, frequency, risk_labels, settings.risk_recall) for team in teams
+    ]
+    chosen = training.choose(contenders, settings.risk_recall)
+    chosen.screener.save(model_folder(work))
+
+    # The choice is made. Only now are test texts read.
+    trial = Trial(chosen.screener, corpus)
+    figures = trial.figures()
+    results = headline(figures)
+    labelled = trial.screening.abstain_reason == ""
+    watched = {
+        name: getattr(trial.screening, name)[labelled if name == "risk" and labelled.any() else ...]
+        for name in WATCHED
+    }
+    reference = {
+        "texts": len(trial.rows),
+        "profiles": {name: drift.profile(v) for name, v in watched.items()},
+    }
+    (model_folder(work) / REFERENCE).write_text(json.dumps(reference))
+
+    metrics = {
+        f"validation_log_loss.{one.screener.kind.replace('+', '_')}": one.log_loss for one in contenders
+    }
+    metrics |= {
+        f"validation_macro_f1.{one.screener.kind.replace('+', '_')}": one.macro_f1 for one in contenders
+    }
+    for name, (value, low, high) in results.items():
+        metrics |= {name: value} if "." in name else {name: value, f"{name}_low": low, f"{name}_high": high}
+    card.write_evidence(evidence_folder(work), chosen.screener.kind, trial, figures, ())
+    if "lstm" in fitted:
+        paper = Trial(next(one.screener for one in contenders if one.screener.kind == "lstm"), corpus)
+        card.write_evidence(
+            evidence_folder(work), "lstm", paper, paper.figures(("all", "label")), fitted["lstm"].curves
+        )
+
+    gates = _gates(results, chosen.threshold_texts, settings.risk_recall)
+    parameters = settings.model_dump(mode="json") | {
+        "chosen": chosen.screener.kind,
+        "threshold": chosen.screener.threshold,
+    }
+    parameters |= {"risk_labels": risk_labels, **{f"{side}_texts": size for side, size in sizes.items()}}
+    text = card.model_card(chosen, contenders, trial, figures, gates, sizes, sources, settings)
+    example = pd.DataFrame({"text": ["An invented text: today was a good day.", "", None]})
+    return candidate(work, ServedScreener, example, parameters, metrics, gates, text)
+
+
+@step(version=1)
+def measure_champion(work: Work, corpus: Output, champion: Champion, risk_labels: tuple[str, ...]) -> None:
+    from models.conditions.screener import Screener
+    from tasks.conditions.served import Trial
+
+    trial, version = Trial(Screener.load(champion.folder), corpus), {"model_version": champion.model_version}
+    if trial.rows:
+        work.write(METRICS, [row | version for row in trial.figures()])
+        work.write(CONFUSION, [row | version for row in trial.confusion()])
+    wanted = {*map(label_key, risk_labels)} & {
+        *map(label_key, corpus.read(LABELLED_TEXTS, ["label"])[0].unique().to_pylist())
+    }
+    if wanted != {*map(label_key, trial.screener.risk_labels)}:
+        flagged = ", ".join(trial.screener.risk_labels)
+        work.say(
+            f"The champion still flags {flagged}. A new risk_labels takes effect when its model is promoted.",
+            loud=True,
+        )
+
+
+def _examples(corpus: Output) -> tuple["Examples", dict[str, int]]:
+    import numpy as np
+
+    from models.conditions.training import Examples
+
+    rows = corpus.read(LABELLED_TEXTS).to_pylist()
+    sizes = {
+        side: sum(row["split"] == side for row in rows) for side in ("train", "validation", "test", "unused")
+    }
+    if min(sizes["train"], sizes["validation"], sizes["test"]) < FEWEST_HELD_OUT:
+        families = len({row["family_id"] for row in rows})
+        raise Refusal(
+            FOLDER,
+            f"its {len(rows):,} distinct texts form {families:,} groups of near duplicates or of one author, "
+            "too few to hold some out for validation and testing.",
+            "Add texts that differ from these, by more authors.",
+        )
+    rows = [row for row in rows if row["split"] in ("train", "validation")]
+    texts, labels, families, sides = (
+        [row[name] for row in rows] for name in ("text", "label", "family_id", "split")
+    )
+    names, positions = np.unique(labels, return_inverse=True)
+    family = np.unique(families, return_inverse=True)[1]
+    return Examples(texts, positions, names.tolist(), family, np.array(sides) == "validation"), sizes
+
+
+def _risk_labels(work: Work, examples: "Examples", settings: ConditionSettings) -> list[str]:
+    from models.conditions.calibration import texts_needed
+
+    wanted, setting = (
+        {label_key(label): label for label in settings.risk_labels},
+        "risk_labels under [conditions] in trilha.toml",
+    )
+    found = [name for name in examples.names if wanted.pop(label_key(name), None)]
+    if not found or len(found) == len(examples.names):
+        raise Refusal(
+            FOLDER,
+            f"{'every one' if found else 'none'} of its labels ({', '.join(examples.names)}) "
+            f"is a risk label ({', '.join(settings.risk_labels)}), "
+            f"so the model would flag {'everyone' if found else 'no one'}.",
+            f'Which labels mean risk? Set {setting}, as in risk_labels = ["{examples.names[-1]}"].',
+        )
+    if wanted:
+        work.say(f"The corpus has no label {', '.join(wanted.values())}. Check {setting}.", loud=True)
+    sizes, needed = (
+        Counter(examples.names[label] for label in examples.labels),
+        texts_needed(settings.risk_recall),
+    )
+    if sizes[rarest := min(found, key=sizes.__getitem__)] < needed:
+        raise Refusal(
+            FOLDER,
+            f"{sizes[rarest]} texts outside the test split have the label {rarest}, "
+            f"and promising {settings.risk_recall:.0%} recall takes {needed}.",
+            "Add texts with that label, or lower risk_recall under [conditions] in trilha.toml.",
+        )
+    return found
+
+
+def _encoder(source: str, labels: int) -> "Encoder":
+    from models.conditions.encoder import Encoder
+
+    try:
+        return Encoder(source, labels)
+    except ModuleNotFoundError:
+        step = 'Install it with `pip install ".[encoder]"`, or remove conditions.encoder.'
+        raise Refusal("trilha.toml", "an encoder needs transformers.", step) from None
+    except (OSError, ValueError) as error:
+        cause = f"the encoder {source} could not be loaded: {str(error).strip().splitlines()[0]}"
+        step = "Check the name and the connection, or name a folder that `save_pretrained` wrote."
+        raise Refusal("trilha.toml", cause, step) from None
+
+
+def _gates(results: dict[str, Estimate], threshold_texts: int, recall: float) -> list[Gate]:
+    """A figure that the test texts cannot give fails its gate."""
+    from models.conditions.calibration import texts_needed
+
+    return [
+        Gate(
+            "macro-F1 above always naming the commonest label",
+            results["macro_f1"][0] - results["baseline_macro_f1"][0],
+            at_least=LEAST_GAIN,
+        ),
+        Gate("held-out risk texts behind the threshold", threshold_texts, at_least=texts_needed(recall)),
+        Gate(
+            "the high end of the recall of risk texts",
+            results.get("risk_recall", (0, 0, 0))[2],
+            at_least=recall,
+        ),
+        Gate(
+            "the share of other texts flagged",
+            results.get("others_flagged", (1,))[0],
+            at_most=MOST_OTHERS_FLAGGED,
+        ),
+    ]
