@@ -79,7 +79,8 @@ def read_practice_file(work: Work, file: InboxFile) -> Facts:
 def match_practice(work: Work, sources: list[Source], outputs: dict[str, Output]) -> Facts:
     """Answers go by time; those without one come first, in the order of the sources and their lines."""
     assessments = {name: Assessment(output.path) for name, output in outputs.items()}
-    known, refusals = [], []
+    known: list[pa.Table] = []
+    refusals: list[tuple[str, str] | None] = []
     for source in sources:
         stored, facts = pq.ParquetFile(source.output.path / ROWS).read(), source.output.facts
         tally = Tally(source.name, facts["rows_read"], facts["rows_bad"])

@@ -70,7 +70,15 @@ def read_school_file(work: Work, file: InboxFile) -> Facts:
     if ".toml" in name.suffixes:
         design = read_toml(file.path, file.name, Design)
         return {"role": "design", "design": design.model_dump(mode="json")}
-    expect = (*school_files.STUDENT, *school_files.ITEM, *school_files.CORRECT, "co_item", "answer_key")
+    expect = (
+        *school_files.STUDENT,
+        *school_files.ITEM,
+        *school_files.CORRECT,
+        "id",
+        "aluno",
+        "co_item",
+        "answer_key",
+    )
     table = open_table(file.path, file.name, file.member, expect)
     if school_files.is_item_list(table, name.name):
         items = school_files.read_items(table)
@@ -99,7 +107,10 @@ def read_school_file(work: Work, file: InboxFile) -> Facts:
 def assemble_school_test(work: Work, responses: list[Source], plan: Plan, enem: dict[str, Output]) -> Facts:
     where, design = f"inbox/assessments/{work.dataset}", plan.design
     files, years = [_stored(source) for source in responses], {n: Assessment(o.path) for n, o in enem.items()}
-    if plan.paper:
+    if plan.paper and not files:
+        test = school.announced_paper(Paper(years, plan.paper, where), design)
+        work.say("There are no responses yet. Meanwhile its paper is kept out of the study plans.")
+    elif plan.paper:
         test = school.past_paper(files, Paper(years, plan.paper, where), design, where)
     else:
         test = school.own_test(files, [dict(item) for item in plan.items], design, years, where)
@@ -143,6 +154,8 @@ def _design(sources: list[Source]) -> Design:
 
 def plan_of(sources: list[Source], where: str) -> Plan:
     design, responses = _design(sources), with_role(sources, "responses")
+    if not responses and design.enem_year:
+        return Plan(design, [], f"enem-{design.enem_year}")
     if not responses:
         raise Refusal(where, "there is no responses file.", "Add responses.csv, with a student_id column.")
     items = school.merged_items(

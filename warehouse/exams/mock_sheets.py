@@ -46,7 +46,7 @@ class SheetReader:
             file.reject(rows, reason)
             is_bad[rows] = True
 
-        found = [(np.empty(0, np.int32),) * 3]
+        found: list[tuple[np.ndarray, ...]] = [(np.empty(0, np.int32),) * 3]
         for part in list(self._strings(file, is_bad) if file.sheets else self._numbered(file)):
             area = AREAS[part.area]
             language = self._languages(file, part)

@@ -13,7 +13,6 @@ from warehouse.exams.school_files import ANSWER, CORRECT, ITEM, STUDENT, TIME, w
 from warehouse.exams.school_marking import option
 from warehouse.reading import cells
 from warehouse.reading.account import LINE, Tally
-from warehouse.reading.header import key
 from warehouse.reading.table import Table
 
 ANSWER_COLUMNS = ["student_id", "item_assessment_id", "item_id", "answer", "correct"]
@@ -38,6 +37,8 @@ def read_practice(table: Table) -> pa.Table:
     nothing = pa.nulls(rows.num_rows, pa.string())
     given, mark = (rows[column] if column else nothing for column in (answer, correct))
     columns = {name: rows[column] for name, column in named.items()}
+    # Stored under the dataset's own name, by which an erasure finds the student's roster.
+    columns["assessment_id"] = cells.each_distinct(columns["assessment_id"], _dataset_name, pa.string())
     columns["item_assessment_id"] = pc.coalesce(
         cells.ids(rows[source] if source else nothing), columns["assessment_id"]
     )
@@ -56,10 +57,10 @@ def read_practice(table: Table) -> pa.Table:
 
 def known_practice(rows: pa.Table, tally: Tally, assessments: Mapping[str, Assessment]) -> pa.Table:
     """The rows whose student and item are known, and whose answer can be marked."""
-    by_key = {key(name): name for name in assessments}
+    by_case = {name.casefold(): name for name in assessments}
 
     def known_name(text: str) -> str | None:
-        return text if text in assessments else by_key.get(key(text)) or by_key.get(key(enem_id(text) or ""))
+        return text if text in assessments else by_case.get(_dataset_name(text).casefold())
 
     for column in ("assessment_id", "item_assessment_id"):
         names = cells.each_distinct(rows[column], known_name, pa.string())
@@ -89,6 +90,10 @@ def known_practice(rows: pa.Table, tally: Tally, assessments: Mapping[str, Asses
     tally.reject(lines[~is_item], "item_assessment_id has no such item")
     tally.reject(lines[~can_mark], "the answer is none of the item's options, or the item has no key")
     return rows.filter(is_student & is_item & can_mark)
+
+
+def _dataset_name(text: str) -> str:
+    return (enem_id(text) or text) if "enem" in text.casefold() else text
 
 
 def _students_among(assessment: Assessment, ids: pa.Array) -> pa.Array:

@@ -149,6 +149,14 @@ def past_paper(files: Sequence[ResponseFile], paper: Paper, design: Design, wher
     )
 
 
+def announced_paper(paper: Paper, design: Design) -> Test:
+    """A mock exam that nobody has sat yet."""
+    items = [item for item in paper.items if item["area"] in (design.areas or AREAS)]
+    nobody = pa.table({"student_id": pa.array([], pa.string())})
+    answers = pa.schema({"student": pa.int32(), "item": pa.int32(), "correct": pa.bool_()}).empty_table()
+    return Test("mock", pa.Table.from_pylist(items, ITEM_SCHEMA), nobody, answers, SHEET_OPTIONS)
+
+
 def _students(marked: Sequence[Marked], roll: Roll, where: str) -> tuple[pa.Table, np.ndarray, list[Account]]:
     """The students of the loaded rows, each answer's student among them, and the files' accounts."""
     loaded, accounts = [], []

@@ -53,7 +53,7 @@ class Design(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     roster: Text = "default"
-    taken_on: date | None = Field(None, validation_alias=AliasChoices("taken_on", "date"))
+    taken_on: date | None = Field(default=None, validation_alias=AliasChoices("taken_on", "date"))
     model: Literal["auto", "1PL", "2PL", "3PL"] = "auto"
     attempts: Annotated[Literal["first", "last"] | None, BeforeValidator(_lower)] = None
     blank: Texts = ()
@@ -61,13 +61,15 @@ class Design(BaseModel):
     ignore_columns: Texts = ()
     anchor: Text | None = None
     anchor_items: Texts = ()
-    enem_year: int | None = Field(None, ge=2009, le=2099, validation_alias=AliasChoices("enem_year", "year"))
+    enem_year: int | None = Field(
+        default=None, ge=2009, le=2099, validation_alias=AliasChoices("enem_year", "year")
+    )
     booklet: Text | dict[Area, Text] | None = Field(
-        None, validation_alias=AliasChoices("booklet", "colour", "color")
+        default=None, validation_alias=AliasChoices("booklet", "colour", "color")
     )
     language: Text | None = None
     areas: Annotated[tuple[Area, ...], BeforeValidator(_listed)] = Field(
-        (), validation_alias=AliasChoices("areas", "area")
+        default=(), validation_alias=AliasChoices("areas", "area")
     )
     reserved: Texts = ()
 

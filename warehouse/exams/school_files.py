@@ -103,6 +103,8 @@ def read_items(table: Table) -> list[dict[str, Any]]:
     curve = {} if table.find("d") or not parameters["b"] else {n: c for n, c in parameters.items() if c}
     rows = table.read([*found.values(), *curve.values()])
     rows = with_ids(table, rows, found["item_id"], "item_id")
+    role = cells.each_distinct(rows[found["item_id"]], _role_of_row, pa.string())
+    rows = table.keep(rows, pc.is_null(role), "a total, not an item", expected=True)
     columns = {name: _unless_missing(cells.ids(rows[column])) for name, column in found.items()}
     columns |= {"item_id": rows[found["item_id"]]}
     columns |= {name: cells.numbers(table, rows, column) for name, column in curve.items()}

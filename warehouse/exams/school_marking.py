@@ -72,10 +72,12 @@ class Marker:
         bad_rows, bad_items = row[unreadable], item[unreadable]
         marked = marked.where(outcome <= RIGHT)
         if file.is_long or file.sheets:
-            marked = marked.without_rows(bad_rows, "an answer is neither 0 nor 1, and its item has no key")
+            marked = marked.without_rows(
+                bad_rows, "an answer is not 0, 1 or a not_presented code, and has no key"
+            )
         else:
             for index in np.unique(bad_items):
-                reason = f"{self.items[index]['item_id']} is neither 0 nor 1, and has no key"
+                reason = f"{self.items[index]['item_id']} is not 0, 1 or a not_presented code, and has no key"
                 marked = marked.without_rows(bad_rows[bad_items == index], reason)
         return marked
 
@@ -156,7 +158,10 @@ class Marker:
             return SKIPPED, -1
         if right:
             return int(spelt in right), self.options.setdefault(spelt, len(self.options))
-        mark = False if spelt == BLANK else cell_parsers.boolean(spelt)
+        if spelt == BLANK:
+            # Among marks, a dot is how SAS and Stata write a missing value.
+            return WRONG if self.design.blank else SKIPPED, -1
+        mark = cell_parsers.boolean(spelt)
         return UNREADABLE if mark is None else int(mark), -1
 
     def _described(self, labels: list[str]) -> list[Item]:
@@ -218,12 +223,16 @@ def _are_options(file: ResponseFile, keys: list[list[str]], seen: list[Counter[s
         return True
     marks = sum(count for spelt, count in chosen.items() if _is_mark(spelt))
     keys_are_marks = all(cell_parsers.boolean(spelt) is not None for spelt in right)
-    if marks > 0.95 * chosen.total() and not (keys_are_marks and right <= set(chosen)):
+    numbered = {spelt.isdigit() for spelt in right}
+    could_be_options = (keys_are_marks and right <= set(chosen)) or (
+        True in numbered and set(chosen) == {"1"}
+    )
+    if marks > 0.95 * chosen.total() and not could_be_options:
         return False
-    if not right & set(chosen):
+    if not numbered & {spelt.isdigit() for spelt in chosen}:
         raise Refusal(
             file.tally.name,
-            "no answer in it is any item's key, as when one has letters and the other numbers.",
+            "of its answers and the key, one has letters and the other numbers.",
             "Write the answers and the answer_key column in the same way.",
         )
     return True

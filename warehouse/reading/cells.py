@@ -6,7 +6,7 @@ Each parser gives null for a cell that is empty or unreadable, and parses each d
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,8 +17,8 @@ from warehouse.reading.header import key as key
 from warehouse.reading.layout import text_bytes
 from warehouse.reading.table import LINE, Table
 
-Column = pa.Array | pa.ChunkedArray
-Rows = pa.RecordBatch | pa.Table
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+Rows: TypeAlias = pa.RecordBatch | pa.Table
 Way = TypeVar("Way")
 
 _MISSING = frozenset(

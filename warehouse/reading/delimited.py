@@ -117,19 +117,29 @@ class _Body:
     spaced: bool  # typed with a space after each separator
 
     def blocks(self, positions: list[int], trim: bool) -> Iterator[Block]:
+        """One thread unpacks and cuts, others parse, and all stay a few chunks ahead of the caller."""
+
+        def parse(cut: Future[_Chunk | None]) -> tuple[Block, int] | None:
+            return self._parse(chunk, positions, trim) if (chunk := cut.result()) else None
+
         line = self.first_line
-        pending: deque[Future[tuple[Block, int]]] = deque()
-        with ThreadPoolExecutor(_THREADS) as pool, closing(self._chunks()) as chunks:
+        pending: deque[Future[tuple[Block, int] | None]] = deque()
+        with (
+            closing(self._chunks()) as chunks,
+            ThreadPoolExecutor(1) as cutter,
+            ThreadPoolExecutor(_THREADS) as parsers,
+        ):
             while True:
-                for chunk in islice(chunks, _THREADS + 1 - len(pending)):
-                    pending.append(pool.submit(self._parse, chunk, positions, trim))
-                if not pending:
-                    return
+                while len(pending) < _THREADS + 2:
+                    pending.append(parsers.submit(parse, cutter.submit(next, chunks, None)))
                 try:
-                    block, line_count = pending.popleft().result()
+                    parsed = pending.popleft().result()
                 except _BrokenError as fault:
                     cause = fault.cause.format(line=f"{line + fault.line:,}")
                     raise Refusal(self.source.name, cause, fault.next_step) from None
+                if parsed is None:
+                    return
+                block, line_count = parsed
                 malformed = [(lines + line, reason) for lines, reason in block.malformed]
                 yield Block(block.columns, block.lines + line, malformed)
                 line += line_count

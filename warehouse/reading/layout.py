@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from warehouse.reading.source import decode
 
 # What str.strip removes, with the zero-width characters that pasting leaves behind.
-_BLANKS = " \t\r\n\v\f\x1a\x85\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
+_BLANKS = "\0 \t\r\n\v\f\x1a\x85\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 
 
 @dataclass

@@ -66,10 +66,10 @@ class Source:
             decoder = codecs.getincrementaldecoder(wide)() if wide else None
             total = 0
             while block:
+                self.check_size(total + len(block), limits.UNPACKED_BYTES)
                 text = decoder.decode(block).encode() if decoder else block
                 yield text if total else text.removeprefix(codecs.BOM_UTF8)
                 total += len(block)
-                self.check_size(total, limits.UNPACKED_BYTES)
                 block = stream.read(count)
             if decoder:
                 decoder.decode(b"", final=True)
@@ -106,7 +106,8 @@ def decode(raw: bytes) -> str:
 
 def _wide_encoding(head: bytes, name: str) -> str | None:
     """Which UTF-16 or UTF-32 a text is in; None when its separators are single bytes."""
-    if b"\0" not in head[:256]:
+    # A stray NUL proves nothing. In UTF-16, every ASCII character has one.
+    if not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and head[:64].count(0) < 4:
         return None
     from charset_normalizer import from_bytes
 

@@ -168,10 +168,10 @@ def _layout(source: Source, expect: Collection[str], sheet: str | None, pad: boo
             return typed.parquet_layout(source, is_packed=file.read(4) != b"PAR1")
     if head.startswith((b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"Rar!", b"7z\xbc\xaf")):
         raise Refusal(source.name, "it is not a table.", "Save it as CSV, xlsx, Parquet or JSON Lines.")
-    start = head.translate(None, b"\0\xef\xbb\xbf\xfe\xff \t\r\n")
-    if start.startswith(b'{"'):
+    start = head.translate(None, b"\0\xef\xbb\xbf\xfe\xff \t").lstrip()
+    if re.match(rb'((#|//|`).*\s+)*\{\s*"', start):
         return typed.json_lines_layout(source)
-    if start.startswith(b'[{"'):
+    if re.match(rb'\[\s*\{\s*"', start):
         raise Refusal(
             source.name, "it is one JSON list.", "Save it as JSON Lines, with one object on each line."
         )

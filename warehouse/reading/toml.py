@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -24,7 +25,7 @@ def read_toml(path: Path, shown_name: str, model: type[Model]) -> Model:
         if len(content) > limits.SETTINGS_BYTES:
             cause = f"it is larger than {limits.size(limits.SETTINGS_BYTES)}."
             raise Refusal(shown_name, cause, "Check that it is the right file.")
-    text = re.sub(r"\r+\n?", "\n", decode(content))
+    text = re.sub(r"\r+\n?", "\n", unicodedata.normalize("NFC", decode(content))).replace("\xa0", " ")
     try:
         return model.model_validate(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -214,6 +214,9 @@ def _refusing_damage(source: Source, kind: str) -> Iterator[None]:
         yield
     except (Refusal, MemoryError):
         raise
-    except Exception:
+    except BaseException as error:
+        # A panic in calamine's Rust is no Exception, and has no class to import.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         cause = f"the {kind} is corrupt, cut short or protected by a password."
         raise Refusal(source.name, cause, COPY_AGAIN) from None

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import random
+import zipfile
 from contextlib import suppress
 
 import openpyxl
@@ -76,17 +77,20 @@ def samples():
         book.active.append(row)
     book.save(sheet)
     text = 'id;score;note\n007;1,5;"a;b"\n8;;é\n'
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo("a.csv"), text, zipfile.ZIP_DEFLATED)
     json_lines = b'{"id": "007", "score": 1.5}\n{"id": 8, "note": ["a"]}\n'
     return (
         columnar.getvalue(),
         sheet.getvalue(),
+        packed.getvalue(),
         gzip.compress(text.encode(), mtime=0),
         text.encode("utf-16"),
         json_lines,
     )
 
 
-@pytest.mark.parametrize("kind", range(5))
+@pytest.mark.parametrize("kind", range(6))
 def test_damaged_files(tmp_path, kind):
     rng, whole, refused = random.Random(kind), samples()[kind], 0
     for _ in range(120):

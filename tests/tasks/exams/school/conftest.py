@@ -34,7 +34,12 @@ class Steps:
     def source(self, reader, name, content, *inputs):
         path = Path(tempfile.mktemp(dir=self.root))
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return Source(name, "", name, self.run(reader, InboxFile(path, name, "", None), *inputs))
+        return Source(
+            name,
+            "",
+            name,
+            self.run(reader, InboxFile(path, name, "", (path.stat().st_size, 0, 0, 0)), *inputs),
+        )
 
     def enem_year(self, item_file, year):
         source = self.source(load_enem.load_enem_file, item_file.name, item_file.read_bytes(), year)

@@ -34,6 +34,10 @@ SAME_TEST = {
     },
     "header in another case": {"responses": OPTIONS.replace("Q", "q"), "items": KEY},
     "words": {"responses": "student_id,Q1,Q2\n007,Sim,não\n8,FALSE,\n9,,correct\n"},
+    "missing codes": {
+        "responses": "student_id,Q1,Q2\n007,1,0\n8,0,.\n9,99,1\n",
+        "toml": "not_presented = 99",
+    },
     "a key row": {"responses": OPTIONS + "Gabarito,A,B\n"},
     "strings": {
         "responses": "student_id,answers\n007,AA\n8,C?\n9,?B\n",
@@ -100,10 +104,17 @@ def test_dates_order_attempts_across_files_and_must_be_clear_only_then(steps):
         steps.load(responses=head + "1,02/05/2025,1\n1,03/04/2025,0\n")
 
 
+def test_one_late_answer_is_marked_by_the_key(steps):
+    assert steps.load(responses="student_id,Q1\n1,C\n", items=KEY).marks == {("1", "Q1"): False}
+    assert steps.load(responses="student_id,Q1\n1,1\n", items="item_id,key\nQ1,3\n").marks == {
+        ("1", "Q1"): False
+    }
+
+
 def test_bad_rows_are_quarantined_whole(steps):
     loaded = steps.load(responses="student_id,Q1,Q2\n1,1,2\n,1,1\n" + FILLER * 2 + "2,0,1\n2,1,1\n")
     reasons = dict(loaded.quarantine)
-    assert reasons[2] == "Q2 is neither 0 nor 1, and has no key"
+    assert reasons[2] == "Q2 is not 0, 1 or a not_presented code, and has no key"
     assert reasons[3] == "no student_id"
     assert "same student_id" in reasons[124]
     assert reasons[125] == reasons[124]
