@@ -62,8 +62,10 @@ def calibrate(
     anchors = ItemCurves.unknown(items) if anchors is None else anchors.where(right + wrong > 0)
     parameters = Parameters(model, right, wrong, anchors)
 
-    def posterior_information(point: np.ndarray, size: int, observed: bool = False) -> sparse.csc_array:
-        used = min(size, INFORMATION_STUDENTS)
+    def posterior_information(
+        point: np.ndarray, size: int, used: int, observed: bool = False
+    ) -> sparse.csc_array:
+        used = min(size, used, INFORMATION_STUDENTS)
         some = answers if used == students else Answers(correct[order[:used]])
         matrix = information(some, parameters.items(point), grid, observed=observed) * (size / used)
         prior = sparse.diags_array(parameters.prior_sd**-2.0)
@@ -76,7 +78,9 @@ def calibrate(
             return value + prior, parameters.map.T @ gradient.T.ravel() + prior_gradient
 
         def survey(point: np.ndarray) -> tuple[Linear, Chart]:
-            solve = splu(posterior_information(point, some.students)).solve
+            solve = splu(
+                posterior_information(point, some.students, max(FEW_STUDENTS, some.students // 4))
+            ).solve
             return solve, parameters.chart(point, some.students, grid)
 
         noise = 1e-5 * some.students * max(1, items / 50)
@@ -91,7 +95,7 @@ def calibrate(
 
     curves, derivatives = parameters.report(top.point)
     few = students <= FEW_STUDENTS
-    variances = _variances(posterior_information(top.point, students, observed=few), derivatives)
+    variances = _variances(posterior_information(top.point, students, students, observed=few), derivatives)
     errors = ItemCurves(*np.sqrt(np.where(variances > 0, variances, np.nan)).reshape(3, items))
     answered = right + wrong > 0
     return Calibration(

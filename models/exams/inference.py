@@ -14,10 +14,11 @@ from models.exams.likelihood import as_curves, as_parameters
 from models.exams.trial import ROUNDING, Rule, Trial, differs
 
 # An item is changed only on the word of this many students, and given a new curve only on that of more.
-FEWEST_FOR_A_CHANGE, FEWEST_FOR_A_FIT = 15, 150
+FEWEST_FOR_A_CHANGE, FEWEST_FOR_A_FIT = 5, 150
 # The best of thousands of idle changes gains about 20 students' worth of loss.
 BEYOND_CHANCE = 25
 MOST_NEW_CURVES = 10
+BOUNDS = [-60, -60, -15], [60, 60, 3]  # of slope, intercept and logit of c
 # Starting points for a test whose own curves are missing.
 TYPICAL = ItemCurves.from_rows(list(product((1.0, 2.0, 3.0), np.arange(-1, 3.6, 0.5), (0.1, 0.2, 0.3))))
 RESTARTS = ItemCurves.from_rows([(2.0, b, 0.2) for b in (0.5, 2.0, 3.0)])
@@ -108,7 +109,7 @@ def _fit_curves(trial: Trial, free: np.ndarray, most_steps: int = 120) -> Trial:
         ridge = np.eye(len(normal)) * width**2 * len(trial.miss)
         for _ in range(12):
             moved = point - np.linalg.solve(normal + damping * ridge, gradient).reshape(3, -1).T
-            moved = moved.clip([-60, -60, -15], [60, 60, 3])
+            moved = moved.clip(*BOUNDS)
             tried = trial.under(trial.rule.with_curves(free, as_curves(moved).rows()))
             if tried.distance(width) < before:
                 break
@@ -195,7 +196,7 @@ def _centre(trial: Trial, own: np.ndarray) -> Trial:
         weighted = jacobian.T * (np.abs(miss) / np.abs(miss).max()) ** (power - 2)
         step -= np.linalg.lstsq(weighted @ jacobian, weighted @ miss)[0] / (power - 1)
     moved = as_parameters(trial.rule.curves[own]) + step.reshape(3, -1).T
-    centred = trial.under(trial.rule.with_curves(own, as_curves(moved).rows()))
+    centred = trial.under(trial.rule.with_curves(own, as_curves(moved.clip(*BOUNDS)).rows()))
     return min(trial, centred, key=lambda each: np.abs(each.miss).max())
 
 

@@ -10,8 +10,8 @@ from models.exams.scoring import Scale, agrees, estimate_abilities
 from models.exams.trial import Rule, Trial
 
 # A rule is a booklet's when it reproduces this share of its students, and is searched for below the second.
-REPRODUCED, FLAWLESS = 0.99, 0.998
-FEWEST_HELD_OUT, MOST_FITTED = 8, 2000
+REPRODUCED, FLAWLESS = 0.99, 0.9995
+FOLDS, FEWEST_HELD_OUT, MOST_FITTED = 3, 5, 2000
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,13 @@ class Finding:
         return self.share >= REPRODUCED
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    rule: Rule
+    fitted: np.ndarray  # the rows that it was inferred from
+    agrees: np.ndarray  # (students,)
+
+
 def audit(
     sheets: Sheets, published: Rule, pool: ItemCurves, scale: Scale, options: int = 5
 ) -> dict[int, Finding]:
@@ -64,29 +71,47 @@ def audit(
         codes = [code for code, finding in findings.items() if finding.share < FLAWLESS]
         return sorted(codes, key=lambda code: -findings[code].students)
 
+    def search(codes: list[int], start: Rule) -> _Candidate | None:
+        """The best of a few fits. Each holds other students out, and takes in those whom the last missed."""
+        best = None
+        for turn in range(FOLDS):
+            rows = np.flatnonzero(np.isin(sheets.booklet, codes))
+            if len(rows) < 2 * FEWEST_HELD_OUT:
+                break
+            free = rows[np.arange(len(rows)) % FOLDS != turn][: len(rows) - FEWEST_HELD_OUT]
+            fitted = _most_telling(free, sheets.official, None if best is None else ~best.agrees)
+            rule = infer_rule(
+                Trial(start, sheets.chosen[fitted], sheets.official[fitted], scale), pool, options
+            )
+            now = agrees(scores(rule), sheets.official)
+            if best is None or now[rows].sum() > best.agrees[rows].sum():
+                best = _Candidate(rule, fitted, now)
+            # A booklet with a fault of its own would only blur the next fit.
+            codes = [code for code in codes if best.agrees[members[code]].mean() > 0.5] or codes
+            is_hopeless = len(codes) == 1 and turn > 0 and best.agrees[rows].mean() < 0.5
+            if is_hopeless or best.agrees[np.isin(sheets.booklet, codes)].all():
+                break
+        return best
+
     def attempt(codes: list[int], start: Rule) -> Rule:
-        rows = np.flatnonzero(np.isin(sheets.booklet, codes))
-        fitted = rows[np.arange(len(rows)) % 3 > 0][:MOST_FITTED]
-        if len(rows) - len(fitted) < FEWEST_HELD_OUT:
+        if (found := search(codes, start)) is None:
             return start
-        rule = infer_rule(Trial(start, sheets.chosen[fitted], sheets.official[fitted], scale), pool, options)
-        now = agrees(scores(rule), sheets.official)
-        shares = {code: float(now[members[code]].mean()) for code in failing()}
-        close = [code for code in codes if shares[code] > 0.5]
-        if close and close != codes and min(shares[code] for code in close) < 1:
-            return attempt(close, start)  # without the booklets that have a fault of their own
+        shares = {code: float(found.agrees[members[code]].mean()) for code in failing()}
         mended = [
             code for code, share in shares.items() if share >= REPRODUCED and share > findings[code].share
         ]
-        held_out = np.setdiff1d(np.flatnonzero(np.isin(sheets.booklet, mended)), fitted)
-        if len(held_out) < FEWEST_HELD_OUT or now[held_out].mean() < REPRODUCED:
+        held_out = np.setdiff1d(np.flatnonzero(np.isin(sheets.booklet, mended)), found.fitted)
+        if len(held_out) < FEWEST_HELD_OUT or (tested := float(found.agrees[held_out].mean())) < REPRODUCED:
             return start
-        tested = float(now[held_out].mean())
         for code in mended:
             findings[code] = replace(
-                findings[code], rule=rule, share=shares[code], held_out=len(held_out), held_out_share=tested
+                findings[code],
+                rule=found.rule,
+                share=shares[code],
+                held_out=len(held_out),
+                held_out_share=tested,
             )
-        return rule
+        return found.rule
 
     together = failing()
     common = attempt(together, published)
@@ -95,3 +120,12 @@ def audit(
             rule = attempt([code], common)
             common = rule if common is published else common
     return findings
+
+
+def _most_telling(rows: np.ndarray, official: np.ndarray, missed: np.ndarray | None) -> np.ndarray:
+    """At most MOST_FITTED of the rows. Only the best students say anything of the hardest items."""
+    highest = rows[np.argsort(-official[rows], kind="stable")[: MOST_FITTED // 5]]
+    wanted = np.isin(rows, highest)
+    if missed is not None:
+        wanted |= missed[rows] & (np.cumsum(missed[rows]) <= MOST_FITTED // 5)
+    return np.sort(rows[np.argsort(~wanted, kind="stable")[:MOST_FITTED]])

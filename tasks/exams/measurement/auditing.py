@@ -1,7 +1,6 @@
 """Which curves and keys score an ENEM area, given its item file and a sample of official scores."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ from models.exams.curves import ItemCurves
 from models.exams.repair import Finding, Sheets, audit
 from models.exams.scoring import ENEM_SCALES
 from models.exams.trial import Rule, differs
-from tasks.exams.measurement.served import Contents, Row, curve_row
+from tasks.exams.measurement.served import Contents, Row, curve_row, curves_of
 from tasks.exams.measurement.sittings import Sitting
 from warehouse.exams.assessment import Assessment
 from warehouse.exams.parts import LANGUAGES, SHEET_OPTIONS, Booklet
@@ -18,14 +17,7 @@ from warehouse.exams.parts import LANGUAGES, SHEET_OPTIONS, Booklet
 # Item files whose curves are known not to give the official scores. Until microdata shows which curves
 # do, nothing is scored or recommended from them. The audit itself never reads these lists.
 FAULTY_AREAS = {2011: {"CN"}, 2013: {"MT"}, 2017: {"CH", "CN", "MT"}, 2018: {"CN"}, 2019: {"MT"}}
-FAULTY_BOOKLETS = {
-    2009: {72},
-    2012: {154},
-    2015: {252},
-    2017: {413},
-    2021: {896, 897},
-    2025: {1549, 1551, 1552},
-}
+FAULTY_BOOKLETS = {2012: {154}, 2015: {252}, 2017: {413}, 2021: {896, 897}, 2025: {1549, 1551, 1552}}
 FEWEST_TO_VOUCH = 3
 
 LETTERS = "ABCDE"
@@ -37,6 +29,16 @@ _LETTER_OF_OPTION = np.array(
 def as_letters(options: np.ndarray) -> np.ndarray:
     """Indices into SHEET_OPTIONS -> 0 to 4 for A to E, 5 for a blank or double mark, and -1 as it is."""
     return _LETTER_OF_OPTION.astype(np.int8)[options]
+
+
+def letter(key: str | None) -> int:
+    """0 to 4 for A to E, or -1."""
+    return LETTERS.index(key) if key and key in set(LETTERS) else -1
+
+
+def rule_of(rows: list[Row]) -> Rule:
+    """From rows of `Contents.items`."""
+    return Rule(curves_of(rows), np.array([letter(row.get("answer_key")) for row in rows], np.int8))
 
 
 def language_of(booklet: Booklet) -> str | None:
@@ -53,75 +55,88 @@ class _Audited:
 def audit_area(assessment: Assessment, area: int, sittings: list[Sitting], contents: Contents) -> None:
     """Fill in the area's items, booklets and repairs."""
     items, name = assessment.items, assessment.areas[area]
+    year = int(assessment.assessment_id.rpartition("-")[2])
     in_file = ItemCurves(items.a, items.b, items.c).where(items.area == area)
     published = Rule(in_file.where(~items.abandoned & ~items.annulled), as_letters(items.key))
-    audited = [
-        each for sitting in sittings for each in _audit_sitting(assessment, sitting, published, in_file)
-    ]
+    audited = {}
+    for sitting in sittings:
+        audited |= _audit_sitting(assessment, sitting, published, in_file)
+    served, vouchers = _consensus(published, list(audited.values()))
 
-    # Each item is served by the rule that reproduces most students, and its largest booklet vouches for it.
-    followers: Counter[int] = Counter()
-    for each in audited:
-        followers[id(each.finding.rule)] += each.booklet.students * each.finding.is_reproduced
-    served, voucher = published, {}
-    for each in sorted(audited, key=lambda each: (followers[id(each.finding.rule)], each.booklet.students)):
-        if each.finding.is_reproduced:
-            served = _overlay(served, each.booklet.items, each.rule, each.booklet.items)
-            voucher |= dict.fromkeys(each.booklet.items.tolist(), each)
-
-    year = int(assessment.assessment_id.rpartition("-")[2])
-    # One fault among an area's curves leaves those that no student vouches for in doubt.
-    moved = differs(served, Rule(published.curves, served.key))
-    is_suspect = name in FAULTY_AREAS.get(year, ()) or moved.any() or not in_file.known.any()
-    findings = {id(each.booklet): each for each in audited}
+    # One misplaced curve leaves in doubt all those of the area that no student vouches for.
+    is_moved = differs(served, Rule(published.curves, served.key)) & published.curves.known
+    is_suspect = name in FAULTY_AREAS.get(year, ()) or is_moved.any() or not in_file.known.any()
     standing = np.full(len(items), "withheld", object)
-    for booklet in (each for each in assessment.booklets if each.area == name):
-        found = findings.get(id(booklet))
+    for index, booklet in enumerate(assessment.booklets):
+        if booklet.area != name:
+            continue
         row: Row = {"area": name, "booklet_code": booklet.code, "language": language_of(booklet), "items": {}}
-        row["is_sound"] = (
-            found.finding.is_reproduced if found else booklet.code not in FAULTY_BOOKLETS.get(year, ())
-        )
+        if found := audited.get(index):
+            row["is_sound"] = found.finding.is_reproduced
+            row["share_as_published"] = found.finding.share_as_published
+            row["error_as_published"] = found.finding.error_as_published
+            for item in booklet.items[differs(found.rule, served)[booklet.items]] if row["is_sound"] else ():
+                row["items"][items.item_id[item]] = _item_row(found.rule, item)
+                where = {"booklet_code": booklet.code, "language": row["language"]}
+                contents.repairs += [
+                    each | where for each in _changes(assessment, item, served, in_file, found)
+                ]
+        else:
+            # An item with a curve and no key was scored with some key that the file does not give.
+            lacks_a_key = (in_file.known & ~items.abandoned & (served.key < 0))[booklet.items].any()
+            row["is_sound"] = booklet.code not in FAULTY_BOOKLETS.get(year, ()) and not lacks_a_key
         if row["is_sound"] and not is_suspect:
             standing[booklet.items] = "unaudited"
-        if found:
-            row |= {key: getattr(found.finding, key) for key in ("share_as_published", "error_as_published")}
-        if found and row["is_sound"]:
-            for item in booklet.items[differs(found.rule, served)[booklet.items]]:
-                row["items"][items.item_id[item]] = _item_row(found.rule, item)
-                changes = _changes(assessment, item, served, in_file, found)
-                contents.repairs += [
-                    change | {key: row[key] for key in ("booklet_code", "language")} for change in changes
-                ]
         contents.booklets.append(row)
 
-    for item, each in sorted(voucher.items()):
-        if each.finding.students >= FEWEST_TO_VOUCH:
+    for item, found in sorted(vouchers.items()):
+        if found.finding.students >= FEWEST_TO_VOUCH:
             standing[item] = "audited"
         # The student rows' key may already have overruled the item file's.
-        file_key = LETTERS.index(key) if (key := items.published_key[item]) in set(LETTERS) else -1
-        as_in_file = published.with_item(item, file_key, published.curves.rows()[item])
-        contents.repairs += _changes(assessment, item, as_in_file, in_file, each)
+        as_in_file = published.with_item(
+            item, letter(items.published_key[item]), published.curves.rows()[item]
+        )
+        contents.repairs += _changes(assessment, item, as_in_file, in_file, found)
     for item in np.flatnonzero(items.area == area):
-        contents.items[items.item_id[item]] = {
+        contents.items[items.item_id[item]] = _item_row(served, item) | {
             "area": name,
             "standing": standing[item],
-            **_item_row(served, item),
         }
+
+
+def _consensus(published: Rule, audited: list[_Audited]) -> tuple[Rule, dict[int, _Audited]]:
+    """Each item as the rule that reproduces most students has it, and the booklet that vouches for it."""
+    reproduced = [each for each in audited if each.finding.is_reproduced]
+    followers: Counter[int] = Counter()
+    for each in reproduced:
+        followers[id(each.finding.rule)] += each.booklet.students
+    served, vouchers = published, {}
+    for each in sorted(
+        reproduced, key=lambda each: (followers[id(each.finding.rule)], each.booklet.students)
+    ):
+        served = _overlay(served, each.booklet.items, each.rule, each.booklet.items)
+        vouchers |= dict.fromkeys(each.booklet.items.tolist(), each)
+    return served, vouchers
 
 
 def _audit_sitting(
     assessment: Assessment, sitting: Sitting, published: Rule, pool: ItemCurves
-) -> Iterator[_Audited]:
+) -> dict[int, _Audited]:
     block, area = sitting.everyone, sitting.area
     # A zero marks an annulled sheet, not an ability.
     block = block.rows(block.official[:, area] > 0)
     if not len(block) or block.chosen is None:
-        return
+        return {}
     sheets = Sheets(as_letters(block.chosen), block.booklet[:, area], block.official[:, area])
     start = Rule(published.curves[block.items], published.key[block.items])
-    for index, finding in audit(sheets, start, pool, ENEM_SCALES[assessment.areas[area]]).items():
-        rule = _overlay(published, block.items, finding.rule, np.arange(len(block.items)))
-        yield _Audited(assessment.booklets[index], finding, rule)
+    findings = audit(sheets, start, pool, ENEM_SCALES[assessment.areas[area]])
+    columns = np.arange(len(block.items))
+    return {
+        index: _Audited(
+            assessment.booklets[index], found, _overlay(published, block.items, found.rule, columns)
+        )
+        for index, found in findings.items()
+    }
 
 
 def _overlay(base: Rule, at: np.ndarray, other: Rule, taken: np.ndarray) -> Rule:

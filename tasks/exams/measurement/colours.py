@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from models.exams.colours import FAR_BETTER, sheet_evidence
-from models.exams.trial import Rule
-from tasks.exams.measurement.auditing import LETTERS, as_letters, language_of
+from tasks.exams.measurement.auditing import as_letters, language_of, rule_of
 from tasks.exams.measurement.served import MeasurementModel, Row
 from warehouse.errors import Refusal
 from warehouse.exams.assessment import Assessment
@@ -31,7 +30,9 @@ def check_sheets(sheets: pa.Table, year: Assessment, model: MeasurementModel, wh
             each for each in year.booklets if (each.area, each.language) == (named.area, named.language)
         ]
         rivals.sort(key=lambda each: (each.code != named.code, -each.students, each.code))
-        evidence = np.stack([sheet_evidence(chosen, _rule(year, each, model)) for each in rivals])
+        evidence = np.stack(
+            [sheet_evidence(chosen, rule_of(model.rows(year.items.item_id[each.items]))) for each in rivals]
+        )
         odds = evidence - evidence[0]
         # The rival must explain the marks, and not merely contradict them less.
         wrong = np.flatnonzero((odds.max(axis=0) > FAR_BETTER) & (evidence.max(axis=0) > FAR_BETTER / 2))
@@ -68,13 +69,6 @@ def check_sheets(sheets: pa.Table, year: Assessment, model: MeasurementModel, wh
             # The item file misdescribes this booklet, so its places cannot be matched to questions.
             for row in np.setdiff1d(np.arange(len(some)), wrong):
                 yield {"student_id": ids[row], "area": named.area, "status": "withheld"}
-
-
-def _rule(year: Assessment, booklet: Booklet, model: MeasurementModel) -> Rule:
-    ids = year.items.item_id[booklet.items]
-    return Rule(
-        model.curves(ids), np.array([LETTERS.find(row.get("answer_key") or "-") for row in model.rows(ids)])
-    )
 
 
 def _name(booklet: Booklet) -> str:

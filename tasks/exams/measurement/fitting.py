@@ -11,8 +11,7 @@ from models.exams.linking import distance, link_to_curves, link_to_scores
 from models.exams.parameters import Model
 from models.exams.scoring import ENEM_SCALES, OWN_SCALE, estimate_abilities
 from models.exams.selection import NEEDS, Selection, select
-from models.exams.trial import Rule
-from tasks.exams.measurement.auditing import LETTERS, as_letters, audit_area
+from tasks.exams.measurement.auditing import as_letters, audit_area, rule_of
 from tasks.exams.measurement.served import (
     ENEM_SCALE,
     AreaScale,
@@ -65,9 +64,9 @@ def _check_sitting(assessment: Assessment, sitting: Sitting, plan: Plan, content
     block = block.rows(~np.isin(block.booklet[:, sitting.area], own_way))
     if len(block) < (NEEDS["3PL"][0] if has_curves else 1) or block.chosen is None:
         return
-    key = np.array([LETTERS.index(row["answer_key"]) if row["answer_key"] else -1 for row in rows])
-    correct = Rule(served, key).mark(as_letters(block.chosen))
-    correct[:, key < 0] = -1
+    rule = rule_of(rows)
+    correct = rule.mark(as_letters(block.chosen))
+    correct[:, rule.key < 0] = -1
     chosen = select(
         correct, model="3PL" if len(block) >= NEEDS["3PL"][0] else None, most_steps=plan.most_steps
     )

@@ -9,8 +9,8 @@ import pyarrow as pa
 from models.exams.groups import skill_totals
 from models.exams.scoring import agrees, estimate_abilities
 from models.exams.trial import Rule
-from tasks.exams.measurement.auditing import LETTERS, as_letters, language_of
-from tasks.exams.measurement.served import MeasurementModel, curves_of
+from tasks.exams.measurement.auditing import as_letters, language_of, rule_of
+from tasks.exams.measurement.served import MeasurementModel
 from tasks.exams.measurement.sittings import sitting_of
 from warehouse.exams.assessment import Assessment, Shard
 from warehouse.exams.diagnostic_tables import MASTERY_GROUPS
@@ -44,8 +44,7 @@ class AreaScorer:
         for index, row in enumerate(rows):
             if row.get("items"):
                 items = [model.items[item_id] | row["items"].get(item_id, {}) for item_id in ids]
-                keys = [LETTERS.find(item["answer_key"] or "-") for item in items]
-                self.own_rules[index] = Rule(curves_of(items), np.array(keys))
+                self.own_rules[index] = rule_of(items)
 
     def score(self, shard: Shard, refused: dict[int, int]) -> Iterator[Scored]:
         """`refused` gives the status of students, by key, whose sheets of this area must not be scored."""
@@ -75,14 +74,13 @@ class AreaScorer:
         status[is_reproduced & from_inep] = STATUS["reproduced"]
         for code in set(refused.values()):
             status[np.isin(block.student_key, [key for key, each in refused.items() if each == code])] = code
-        # INEP marks a blank sheet with a zero, except in the early years, when it scored one like any other.
-        is_marker = blank & ~(official > 0)
-        status[is_marker] = STATUS["blank"]
+        # A blank sheet gets a marker and not an ability: zero, or before 2014 the lowest score of the year.
+        status[blank] = STATUS["blank"]
         is_unscored = (status == STATUS["withheld"]) | (status == STATUS["wrong colour"])
         score[is_unscored] = official[is_unscored]
-        score[is_marker] = np.nan if self.assessment.kind == "own" else 0.0
+        score[blank] = np.nan if self.assessment.kind == "own" else np.nan_to_num(official[blank])
 
-        has_no_ability = is_unscored | is_marker
+        has_no_ability = is_unscored | blank
         tenths = np.rint(score * 10)
         scores = {
             "student_key": block.student_key,
@@ -93,7 +91,7 @@ class AreaScorer:
             "se_tenths": _integers(np.rint(se * (10 * self.scale.slope)).clip(1), np.int16, has_no_ability),
             "fit_tenths": _integers(np.rint(fit * 10).clip(-999, 999), np.int16, has_no_ability),
         }
-        compared = has_official & ~is_marker
+        compared = has_official & ~blank
         counted = (compared, compared & is_reproduced, is_unscored)
         audit = [np.bincount(booklet[each] + 1, minlength=len(self.is_unsound))[1:] for each in counted]
         is_left_out = blank | (status == STATUS["wrong colour"])

@@ -171,7 +171,7 @@ def sum_up_scores(
         years = ", ".join(assembled.facts["source_assessments"])
         work.say(
             f"{withheld:,} scores are withheld: for those sheets, the item file of {years} cannot be "
-            "trusted to give INEP's scores. Put that year's microdata in inbox/enem/, to audit and repair it.",
+            "trusted to give INEP's scores. Put that year's microdata in inbox/enem/ to have it repaired.",
             loud=True,
         )
 
