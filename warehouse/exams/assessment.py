@@ -21,7 +21,7 @@ import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from warehouse.exams.parts import Block, Booklet, Items, Students
+from warehouse.exams.parts import NOT_SAT, Block, Booklet, Items, Students
 
 if TYPE_CHECKING:
     from warehouse.exams.answers import Answers
@@ -133,10 +133,10 @@ class Assessment:
         booklet = np.full((len(table), len(self.areas)), -1, np.int16)
         sat, sat_any = np.zeros(booklet.shape, bool), np.zeros(len(table), bool)
         for each in areas:
-            booklet[:, each] = table[f"booklet_{each}"].fill_null(-1).to_numpy()
-            sat[:, each] = present = table[f"booklet_{each}"].is_valid().to_numpy()
-            sat_any |= present
-        codes = {name: table[name].fill_null(-1).to_numpy() for name in ("language", *self.groups)}
+            stored = table[f"booklet_{each}"].to_numpy()
+            booklet[:, each], sat[:, each] = np.maximum(stored, -1), stored != NOT_SAT
+            sat_any |= stored != NOT_SAT
+        codes = {name: table[name].to_numpy() for name in ("language", *self.groups)}
         language = codes.pop("language")
         everyone = Students(
             areas, table["student_key"].to_numpy(), table["draw"].to_numpy(), sat, booklet, language, codes

@@ -142,25 +142,43 @@ STORED_PLACES = Table(
     ),
 )
 
-STORED_STUDENTS = Table(
-    "storage.students",
+# Text is dear to store, so the labels that many students share are stored once for each combination.
+SHARED_GROUPS = ("sex", "race", "school_type", "exam_state", "income")
+_PROFILE = Column("profile", "BIGINT", "Stands for an assessment, a language and a combination of groups.")
+_LANGUAGE_CODE = Column("language", "TINYINT", "0 English, 1 Spanish.", optional=True)
+_BOOKLETS_SAT = tuple(
+    Column(f"booklet_{area.lower()}", "SMALLINT", f"The ENEM booklet sat in {area}.", optional=True)
+    for area in AREAS
+)
+
+PROFILES = Table(
+    "storage.profiles",
+    "One row per assessment, language and combination of groups that occurs.",
+    (_PROFILE, ASSESSMENT_ID, _LANGUAGE_CODE, *(each for each in _GROUPS if each.name in SHARED_GROUPS)),
+)
+
+ENROLMENTS = Table(
+    "storage.enrolments",
     "One row per assessment and student. Read it as core.students.",
     (
         STUDENT_KEY,
-        ASSESSMENT_ID,
         STUDENT_ID,
-        Column("language", "TINYINT", "0 English, 1 Spanish.", optional=True),
-        *_GROUPS,
-        *(
-            Column(f"booklet_{area.lower()}", "SMALLINT", f"The ENEM booklet sat in {area}.", optional=True)
-            for area in AREAS
-        ),
+        _PROFILE,
+        *(each for each in _GROUPS if each.name not in SHARED_GROUPS),
+        *_BOOKLETS_SAT,
     ),
+)
+
+STORED_STUDENTS = Table(
+    "storage.students",
+    "One row per assessment and student: what each student_key stands for.",
+    (STUDENT_KEY, ASSESSMENT_ID, STUDENT_ID, _LANGUAGE_CODE, *_GROUPS, *_BOOKLETS_SAT),
+    view="FROM storage.enrolments JOIN storage.profiles USING (profile)",
 )
 
 STORED_SHEETS = Table(
     "storage.sheets",
-    "One row per ENEM student. Each area's sheet is three words, whose bits spell the options marked.",
+    "One row per ENEM student who sat. A sheet is three words, whose bits spell the options marked.",
     (
         STUDENT_KEY,
         *(Column(name, "BIGINT", "One bit of each of 45 answers.") for name in PLANES),
@@ -225,6 +243,8 @@ TABLES = (
     ITEMS,
     BOOKLETS,
     STORED_PLACES,
+    PROFILES,
+    ENROLMENTS,
     STORED_STUDENTS,
     STORED_SHEETS,
     STORED_ANSWERS,

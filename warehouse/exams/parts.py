@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 RIGHT, WRONG, NOT_PRESENTED = 1, 0, -1
+NOT_SAT = -2  # in a shard's booklet columns, where -1 is an area that has no booklets
 LANGUAGES = ("English", "Spanish")
 GROUPS = ("sex", "race", "school_type", "exam_state", "income", "school", "class")
 GENERAL_AREA = "general"  # of items that name none

@@ -1,5 +1,6 @@
 """Write the folder that `Assessment` opens, and the core tables that go with it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,51 +11,81 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from warehouse.errors import Refusal
 from warehouse.exams.assessment import MANIFEST, SHARD_STUDENTS
-from warehouse.exams.core_tables import ASSESSMENTS, ITEMS, STORED_ANSWERS, STORED_STUDENTS
+from warehouse.exams.core_tables import (
+    ASSESSMENTS,
+    ENROLMENTS,
+    ITEMS,
+    PROFILES,
+    SHARED_GROUPS,
+    STORED_ANSWERS,
+)
 from warehouse.exams.draws import draws
-from warehouse.exams.parts import GENERAL_AREA, GROUPS, ITEM_SCHEMA, LANGUAGES, Booklet
+from warehouse.exams.parts import GENERAL_AREA, GROUPS, ITEM_SCHEMA, LANGUAGES, NOT_SAT, Booklet
 from warehouse.store import Draft
-from warehouse.tables import literal
 from warehouse.workspace import write_json
 
 # Small enough that a sample reads only the head of a shard.
 ROW_GROUP = 61_440
+PROFILE_BITS = 44  # below the assessment's number
 
 
 class AssessmentWriter:
-    """Give it each shard's students, then `finish`."""
+    """Give it each shard's students, from any thread, then `finish`."""
 
     def __init__(
-        self, draft: Draft, assessment_id: str, areas: Sequence[str], groups: Mapping[str, list[str]]
+        self,
+        draft: Draft,
+        assessment_id: str,
+        number: int,
+        areas: Sequence[str],
+        groups: Mapping[str, list[str]],
     ) -> None:
-        self.draft, self.assessment_id, self.areas, self.groups = draft, assessment_id, areas, groups
-        self.shards: list[dict[str, Any]] = []
+        self.draft, self.assessment_id, self.number = draft, assessment_id, number
+        self.areas, self.groups = areas, groups
+        self.shards: dict[int, dict[str, Any]] = {}
+        self.profiles: list[np.ndarray] = []
+        # A profile's digits are a student's codes, each plus one.
+        self.digits = {"language": len(LANGUAGES) + 1}
+        self.digits |= {name: len(groups[name]) + 1 for name in SHARED_GROUPS if name in groups}
+        if math.prod(self.digits.values()) >= 1 << PROFILE_BITS:
+            cause = f"its columns of groups ({', '.join(groups)}) have too many different values."
+            raise Refusal(assessment_id, cause, "Check that the header fits the columns.")
 
     def add_shard(
-        self, students: Mapping[str, Any], booklets: Sequence[pa.Array], source: str, first_row: int = 0
+        self,
+        index: int,
+        students: Mapping[str, Any],
+        booklets: Sequence[np.ndarray],
+        source: str,
+        first_row: int = 0,
     ) -> None:
-        """`students` holds student_key, student_id, draw, language and group codes, sorted by draw.
+        """`students` holds student_key, student_id, draw, language and group codes (-1 unknown), by draw.
 
-        `booklets` has a column for each area: null for who did not sit it, -1 where there are no booklets.
+        `booklets` has a column for each area: NOT_SAT, a booklet's index, or -1 where there are none.
         """
-        table = pa.table({**students, **{f"booklet_{area}": column for area, column in enumerate(booklets)}})
-        for name, labels in self.groups.items():
-            labelled = pa.DictionaryArray.from_arrays(students[name], pa.array(labels, pa.string()))
-            table = table.append_column(f"{name}_label", labelled)
-        path = f"students-{len(self.shards):04}.parquet"
-        write_shard(table, self.draft.path / path, plain=("student_key", "student_id", "draw"))
-        sat = np.any([column.is_valid().to_numpy(zero_copy_only=False) for column in booklets], axis=0)
-        self.shards.append(
-            {"path": path, "source": source, "first_row": first_row, "students": int(sat.sum())}
+        profile = np.ravel_multi_index([students[name] + 1 for name in self.digits], [*self.digits.values()])
+        self.profiles.append(pc.unique(profile).to_numpy())
+        columns = {**students, "profile": profile + (self.number << PROFILE_BITS)}
+        columns |= {f"booklet_{area}": column for area, column in enumerate(booklets)}
+        columns |= {
+            f"{name}_label": self._labels(name, students[name])
+            for name in self.groups
+            if name not in self.digits
+        }
+        path = f"students-{index:04}.parquet"
+        write_shard(
+            pa.table(columns), self.draft.path / path, plain=("student_key", "student_id", "draw", "profile")
         )
+        sat = np.count_nonzero(np.max(booklets, axis=0) != NOT_SAT)
+        self.shards[index] = {"path": path, "source": source, "first_row": first_row, "students": int(sat)}
 
     def finish(
         self,
         *,
         roster: str,
         kind: str,
-        number: int,
         items: pa.Table,
         options: Sequence[str],
         booklets: Sequence[Booklet] = (),
@@ -64,15 +95,15 @@ class AssessmentWriter:
             "assessment_id": self.assessment_id,
             "roster": roster,
             "kind": kind,
-            "students": sum(shard["students"] for shard in self.shards),
+            "students": sum(shard["students"] for shard in self.shards.values()),
             "items": len(items),
         }
         listed = [asdict(booklet) | {"items": booklet.items.tolist()} for booklet in booklets]
         write_json(
             self.draft.path / MANIFEST,
             summary
-            | {"number": number, "areas": self.areas, "options": options, "groups": self.groups}
-            | {"booklets": listed, "shards": self.shards},
+            | {"number": self.number, "areas": self.areas, "options": options, "groups": self.groups}
+            | {"booklets": listed, "shards": [self.shards[index] for index in sorted(self.shards)]},
         )
         pq.write_table(items, self.draft.path / "items.parquet")
 
@@ -93,17 +124,32 @@ class AssessmentWriter:
         return summary
 
     def _publish_students(self, has_booklets: bool) -> None:
-        values = {"assessment_id": literal(self.assessment_id)}
-        values |= {name: name for name in ("student_key", "student_id", "language")}
-        values |= {name: f"{name}_label" for name in self.groups}
-        if has_booklets:
-            values |= {f"booklet_{area.lower()}": f"booklet_{index}" for index, area in enumerate(self.areas)}
-        selected = (
-            f'{values.get(each.name, "NULL")}::{each.type} AS "{each.name}"'
-            for each in STORED_STUDENTS.columns
+        profiles = np.unique(np.concatenate(self.profiles))
+        language, *digits = np.unravel_index(profiles, [*self.digits.values()])
+        self.draft.write(
+            PROFILES,
+            {
+                "profile": profiles + (self.number << PROFILE_BITS),
+                "assessment_id": pa.repeat(self.assessment_id, len(profiles)),
+                "language": pa.array(language - 1, mask=language == 0),
+                **{
+                    name: self._labels(name, each - 1)
+                    for name, each in zip([*self.digits][1:], digits, strict=True)
+                },
+            },
         )
-        files = [self.draft.path / shard["path"] for shard in self.shards]
-        self.draft.derive(STORED_STUDENTS, f"SELECT {', '.join(selected)} FROM {{files}}", files)
+        values = {name: name for name in ("student_key", "student_id", "profile")}
+        values |= {name: f"{name}_label" for name in self.groups}
+        for index, area in enumerate(self.areas if has_booklets else ()):
+            values[f"booklet_{area.lower()}"] = f"nullif(booklet_{index}, {NOT_SAT})"
+        selected = (
+            f'{values.get(each.name, "NULL")}::{each.type} AS "{each.name}"' for each in ENROLMENTS.columns
+        )
+        files = sorted(self.draft.path / shard["path"] for shard in self.shards.values())
+        self.draft.derive(ENROLMENTS, f"SELECT {', '.join(selected)} FROM {{files}}", files)
+
+    def _labels(self, group: str, codes: np.ndarray) -> pa.Array:
+        return pa.DictionaryArray.from_arrays(codes, pa.array(self.groups[group]), mask=codes < 0)
 
 
 def write_shard(table: pa.Table, path: Path, plain: Sequence[str]) -> None:
@@ -180,7 +226,7 @@ def write_assessment(
     sat = np.zeros((len(areas), len(students)), bool)
     sat[area_of[item], student] = True
 
-    writer = AssessmentWriter(draft, assessment_id, areas.to_pylist(), groups)
+    writer = AssessmentWriter(draft, assessment_id, number, areas.to_pylist(), groups)
     for start in range(0, len(students), SHARD_STUDENTS):
         some, rows = students.slice(start, SHARD_STUDENTS), slice(start, start + SHARD_STUDENTS)
         first, last = np.searchsorted(student, [rows.start, rows.stop])
@@ -193,14 +239,14 @@ def write_assessment(
             "student_key": np.arange(start, start + len(some)) + (number << 32),
             "student_id": some["student_id"],
             "draw": draw[rows],
-            "language": some["language"].cast(pa.int8())
+            "language": some["language"].cast(pa.int8()).fill_null(-1).to_numpy()
             if "language" in some.column_names
-            else pa.nulls(len(some), pa.int8()),
+            else np.full(len(some), -1, np.int8),
             **{
-                name: pc.index_in(some[name], pa.array(labels)).combine_chunks()
+                name: pc.index_in(some[name], pa.array(labels)).fill_null(-1).to_numpy()
                 for name, labels in groups.items()
             },
         }
-        booklets = [pa.array(np.full(len(some), -1, np.int16), mask=~area[rows]) for area in sat]
-        writer.add_shard(columns, booklets, source)
-    return writer.finish(roster=roster, kind=kind, number=number, items=items, options=options)
+        booklets = [np.where(area[rows], -1, NOT_SAT).astype(np.int16) for area in sat]
+        writer.add_shard(len(writer.shards), columns, booklets, source)
+    return writer.finish(roster=roster, kind=kind, items=items, options=options)

@@ -1,7 +1,9 @@
 """Join a year's loaded student rows with its items. The sheets stay where they were loaded."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +17,12 @@ from warehouse.exams.enem.layout import NEVER_SCORABLE, WHERE_TO_PUT, dataset_na
 from warehouse.exams.enem.loaded import LoadedFile, LoadedShard
 from warehouse.exams.enem.repeats import set_aside_repeats
 from warehouse.exams.enem.tallies import Tallies
-from warehouse.exams.parts import AREAS, GROUPS, LANGUAGES, SHEET_OPTIONS, Booklet
+from warehouse.exams.parts import AREAS, GROUPS, LANGUAGES, NOT_SAT, SHEET_OPTIONS, Booklet
 from warehouse.exams.saving import AssessmentWriter
 from warehouse.reading.limits import BAD_ROW_SHARE
 from warehouse.store import Draft
+
+THREADS = min(4, os.cpu_count() or 1)  # each holds a shard
 
 # For each area, its distinct forms and each row's index among them. None stands for not having sat it.
 Forms = dict[str, tuple[list[Form | None], np.ndarray]]
@@ -31,7 +35,8 @@ def assemble_year(
     shards = _shards(files)
     if shards:
         set_aside_repeats(shards)
-    forms = [_forms(shard) for shard in shards]
+    with ThreadPoolExecutor(THREADS) as pool:
+        forms = list(pool.map(_forms, shards))
     counts: Counter[Form] = Counter()
     for shard, by_area in zip(shards, forms, strict=True):
         for distinct, at in by_area.values():
@@ -45,30 +50,36 @@ def assemble_year(
 
     items, booklets = known.items(), known.booklets()
     index = {paper: at for at, paper in enumerate(papers.sound)}
-    booklet_of = {form: index[paper] for form, paper in known.matches.items() if isinstance(paper, Paper)}
+    booklet_of: dict[Form | None, int] = {
+        form: index[paper] for form, paper in known.matches.items() if isinstance(paper, Paper)
+    }
     groups = {
         name: sorted({label for file in files for label in file.codebooks.get(name, ())}) for name in GROUPS
     }
     writer = AssessmentWriter(
-        draft, dataset_name(year), AREAS, {name: each for name, each in groups.items() if each}
+        draft, dataset_name(year), number, AREAS, {name: each for name, each in groups.items() if each}
     )
     tallies = Tallies(items, booklets)
-    for shard, by_area in zip(shards, forms, strict=True):
-        if shard.kept.any():
-            sat = {area: np.full(len(shard.kept), -1, np.int16) for area in AREAS}
-            for area, (distinct, at) in by_area.items():
-                sat[area] = np.array(
-                    [booklet_of.get(form, -1) if form else -1 for form in distinct], np.int16
-                )[at]
-                tallies.add(shard, area, np.where(shard.kept, sat[area], -1))
-            _write_students(writer, shard, sat, number)
 
-    booklets = [replace(each, students=n) for each, n in zip(booklets, tallies.sheets.tolist(), strict=True)]
+    def write(at: int) -> None:
+        shard = shards[at]
+        sat = {area: np.full(len(shard.kept), NOT_SAT, np.int16) for area in AREAS}
+        for area, (distinct, form_at) in forms[at].items():
+            sat[area] = np.array([booklet_of.get(form, NOT_SAT) for form in distinct], np.int16)[form_at]
+            tallies.add(shard, area, np.where(shard.kept, sat[area], NOT_SAT))
+        _write_students(writer, at, shard, sat)
+
+    used = [at for at, shard in enumerate(shards) if shard.kept.any()]
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(write, used))
+    for at in used:
+        _publish_sheets(draft, shards[at], number)
+
+    booklets = [replace(each, students=int(tallies.counts[at].sum())) for at, each in enumerate(booklets)]
     _write_booklets(draft, dataset_name(year), booklets, tallies)
     summary = writer.finish(
         roster=dataset_name(year),
         kind="enem",
-        number=number,
         items=items,
         options=SHEET_OPTIONS,
         booklets=booklets,
@@ -138,31 +149,30 @@ def _refuse_if_too_bad(file: LoadedFile, year: int) -> None:
 
 
 def _write_students(
-    writer: AssessmentWriter, shard: LoadedShard, sat: dict[str, np.ndarray], number: int
+    writer: AssessmentWriter, index: int, shard: LoadedShard, sat: dict[str, np.ndarray]
 ) -> None:
     kept = slice(None) if shard.kept.all() else shard.kept
-
-    def optional(codes: np.ndarray) -> pa.Array:
-        return pa.array(codes[kept], mask=codes[kept] < 0)
-
-    first_key = (number << 32) + shard.first_row
     students = {
-        "student_key": shard.numbers("row")[kept] + np.int64(first_key),
+        "student_key": shard.numbers("row")[kept] + np.int64((writer.number << 32) + shard.first_row),
         "student_id": shard.read("student_id").filter(shard.kept),
         "draw": shard.numbers("draw")[kept],
-        "language": optional(shard.numbers("language")),
+        "language": shard.numbers("language")[kept],
     }
     for name, labels in writer.groups.items():
+        students[name] = np.full(len(students["draw"]), -1, np.int32)
         if name in shard.file.groups:
             code_of = {label: code for code, label in enumerate(labels)}
             codes = np.array([*(code_of[label] for label in shard.file.codebooks[name]), -1], np.int32)
-            students[name] = optional(codes[shard.numbers(name)])
-        else:
-            students[name] = optional(np.full(len(shard.kept), -1, np.int32))
+            students[name] = codes.take(shard.numbers(name)[kept])
     source = f"../{shard.path.parent.name}/{shard.path.name}"
-    writer.add_shard(students, [optional(sat[area]) for area in AREAS], source, shard.first_row)
-    select = f'SELECT "row" + {first_key} AS student_key, {", ".join(PLANES)} FROM {{files}}'
-    writer.draft.derive(STORED_SHEETS, select, [shard.path])
+    writer.add_shard(index, students, [sat[area][kept] for area in AREAS], source, shard.first_row)
+
+
+def _publish_sheets(draft: Draft, shard: LoadedShard, number: int) -> None:
+    """A row that was set aside may go along. It has no student, so nothing reads it."""
+    sat = " OR ".join(f"booklet_{area} >= 0" for area in shard.file.areas)
+    key = f'"row"::BIGINT + {(number << 32) + shard.first_row} AS student_key'
+    draft.derive(STORED_SHEETS, f"SELECT {key}, {', '.join(PLANES)} FROM {{files}} WHERE {sat}", [shard.path])
 
 
 def _write_booklets(draft: Draft, assessment_id: str, booklets: Sequence[Booklet], tallies: Tallies) -> None:
