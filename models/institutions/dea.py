@@ -19,7 +19,7 @@ TOLERANCE = 1e-8
 PRECISION = 5e-7  # A θ whose mix breaks a constraint by more than this is not given.
 # Dropping unused peers keeps the programs small; keeping them after these rounds guarantees an end.
 ROUNDS_THAT_FORGET = 8
-PROHIBITIVE = 1e30
+PROHIBITIVE = 1e30  # The price of an input that a unit does without.
 NEARLY_USED = 0.1  # A peer with a reduced cost below this is kept for the next round.
 # A unit is its own peer at this many times its inputs. That keeps its program feasible and changes no
 # θ below 1, yet makes the prices of an efficient unit show its lead, which proves it efficient early.
@@ -71,9 +71,8 @@ class _Search:
                 frontier = np.flatnonzero(~(theta <= 1 - TOLERANCE))
                 table = np.ascontiguousarray(self.units[frontier].T)
                 for batch in np.array_split(chunk, -(-len(chunk) // UNITS_PER_CALL)):
-                    if unsettled := self._add_peers(
-                        batch[~self.is_efficient[batch]], frontier, table, rounds
-                    ):
+                    in_doubt = batch[~self.is_efficient[batch]]
+                    if unsettled := self._add_peers(in_doubt, frontier, table, rounds):
                         theta[unsettled] = self._solve(unsettled, variable_returns)
                         solved += unsettled
             todo, rounds = np.array(solved, dtype=int), rounds + 1

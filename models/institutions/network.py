@@ -15,7 +15,7 @@ from models.device import device
 
 STEP = 0.02
 ITERATIONS = 400
-DECAY = 0.3  # Times √rows, against a summed loss: the smaller the study, the more its weights are held back.
+DECAY = 0.5  # Times √rows, against a summed loss: the smaller the study, the more its weights are held back.
 
 
 def hidden_units(inputs: int, grades: int) -> int:
@@ -52,7 +52,8 @@ def train(
     starts[0] = starts[0][..., trained]
     layers = [torch.tensor(s, dtype=torch.float32, device=device(), requires_grad=True) for s in starts]
 
-    decay = DECAY * math.sqrt(len(grades))
+    # The network's decay would cripple the linear model, and flatter the network beside it.
+    decay = DECAY * math.sqrt(len(grades)) if len(widths) > 1 else 1.0
     optimiser = torch.optim.Adam(layers, lr=STEP, fused=True)
     for iteration in range(ITERATIONS):
         optimiser.param_groups[0]["lr"] = STEP * min(1, 3 * (1 - iteration / ITERATIONS))

@@ -1,5 +1,6 @@
 """A study in the store, as arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,7 +38,7 @@ class Study:
         )
         return cls(design, ids, groups, grades, values)
 
-    def columns(self, names: Any) -> np.ndarray:
+    def columns(self, names: Sequence[str]) -> np.ndarray:
         return self.values[:, [self.design.indicators.index(name) for name in names]]
 
     @property
@@ -59,7 +60,7 @@ def write_study(draft: Draft, study_id: str, design: Design, institutions: dict[
     draft.write(INDICATORS, by_indicator(study_id, list(institutions), design.indicators, value=values))
 
 
-def by_indicator(study_id: str, ids: list[str], indicators: Any, **columns: Any) -> pa.Table:
+def by_indicator(study_id: str, ids: list[str], indicators: Sequence[str], **columns: Any) -> pa.Table:
     """One row for each institution and indicator, from columns flattened in that order."""
     rows, places = np.indices((len(ids), len(indicators))).reshape(2, -1)
     return pa.table(

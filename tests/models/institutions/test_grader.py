@@ -60,9 +60,9 @@ def test_copies_of_a_row_share_a_fold_so_noise_is_not_learnt():
 
 def test_the_linear_baseline_is_logistic_regression(study):
     inputs = study[0][:, :2].astype(np.float32)
-    grades = np.digitize(inputs.sum(axis=1), [-1, 1])
+    grades = np.digitize(inputs.sum(axis=1) + np.nan_to_num(study[0][:, 2]), [-1, 1])
     layers = network.train(inputs.T[None], grades, np.ones((1, 250), bool), [3], seed=0)
-    peer = LogisticRegression(C=1 / (network.DECAY * 250**0.5), tol=1e-8).fit(inputs, grades)
+    peer = LogisticRegression(tol=1e-8).fit(inputs, grades)
     assert network.probabilities(inputs.T[None], layers)[0] == pytest.approx(
         peer.predict_proba(inputs), abs=5e-3
     )
