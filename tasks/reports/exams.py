@@ -109,7 +109,8 @@ def _audit(subject: Subject) -> Iterator[Section]:
 def _items(subject: Subject) -> Iterator[Section]:
     curves = _rows(
         subject,
-        f"SELECT area, item_id, a, b, c FROM marts.scoring_curves {OURS} AND a IS NOT NULL ORDER BY area, b, 2",
+        f"SELECT area, item_id, a, b, c FROM marts.scoring_curves {OURS} AND a IS NOT NULL "
+        "ORDER BY area, b, item_id",
     )
     blocks: list[object] = []
     for area, columns in list(_grouped(curves).items())[:AREAS_DRAWN]:
@@ -123,8 +124,8 @@ def _items(subject: Subject) -> Iterator[Section]:
         blocks.append(Chart(title, "Ability", "Chance of a right answer", series, (-3, 4.5), (0, 1)))
     doubtful = _rows(
         subject,
-        "SELECT area, item_id, share_correct, item_rest_correlation, fit_rmsd, is_key_doubtful, suggested_key "
-        f"FROM marts.item_statistics {OURS} AND (is_key_doubtful OR is_misfit) "
+        "SELECT area, item_id, share_correct, item_rest_correlation, fit_rmsd, is_key_doubtful, "
+        f"suggested_key FROM marts.item_statistics {OURS} AND (is_key_doubtful OR is_misfit) "
         "ORDER BY is_key_doubtful DESC, fit_rmsd DESC, item_id",
     )
     if doubtful:

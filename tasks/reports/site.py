@@ -13,7 +13,7 @@ from typing import Any
 from markupsafe import Markup
 
 from tasks.build import explain
-from tasks.reports import exams, institutions, overview
+from tasks.reports import conditions, exams, institutions, overview
 from tasks.reports.blocks import Link, Notice, Section, Subject
 from tasks.reports.html import render_page, render_sections
 from tasks.steps import fingerprint
@@ -25,6 +25,7 @@ from warehouse.workspace import Workspace, database_name, flush
 
 SECTIONS: dict[str, Callable[[Subject], Iterable[Section]]] = {
     "exams": exams.sections,
+    "conditions": conditions.sections,
     "institutions": institutions.sections,
 }
 
