@@ -1,9 +1,10 @@
 """A whole simulated ENEM year from the inbox to a release, beside one DuckDB scan of the same file.
 
-    python benchmarks/night.py FOLDER [--students 5513733] [--bank FOLDER_OF_ITEM_FILES]
+    python benchmarks/night.py FOLDER [--students 5513733] [--bank FOLDER_OF_ITEM_FILES] [--peers PYTHON]
 
 The year is simulated into FOLDER/year unless it is there. FOLDER/workspace is made afresh, and left for
-other_nights.py.
+other_nights.py. With --peers, a Python that has pandas, pyarrow, scikit-learn and theta-irt, analyst.py
+is timed too.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import shutil
 import time
 from pathlib import Path
 
-from timing import trilha
+from timing import timed, trilha
 
 from trilha.simulate.enem import simulate_enem
 from warehouse.database import connect
@@ -36,7 +37,7 @@ def scan_seconds(rows: Path) -> float:
     return min(seconds)
 
 
-def main(folder: Path, students: int, bank: Path | None) -> None:
+def main(folder: Path, students: int, bank: Path | None, peers: Path | None) -> None:
     year, workspace = folder / "year", Workspace(folder / "workspace")
     if not year.exists():
         simulate_enem(year, students)
@@ -56,7 +57,11 @@ def main(folder: Path, students: int, bank: Path | None) -> None:
         print(f"{stage:32}{seconds:7.2f} s")
     print(night.output.splitlines()[-1])
     print(f"{'one DuckDB scan':32}{scan:7.2f} s")
-    print(f"{'the night':32}{night}, {night.seconds / scan:.1f} times the scan")
+    print(f"{'the night':32}{night}, {night.seconds / scan:.1f} times the scan", flush=True)
+    for sample in (["100000"], []) if peers else ():
+        analyst = timed(peers, Path(__file__).with_name("analyst.py"), year, folder, *sample)
+        title = "an analyst's script, sampling" if sample else "an analyst's script"
+        print(f"{title:32}{analyst}, {analyst.seconds / night.seconds:.1f} times the night", flush=True)
 
 
 if __name__ == "__main__":
@@ -66,4 +71,5 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--students", type=int, default=5_513_733)
     parser.add_argument("--bank", type=Path)
+    parser.add_argument("--peers", type=Path)
     main(**vars(parser.parse_args()))

@@ -42,4 +42,4 @@ def timed(*command: object) -> Timing:
 
 
 def trilha(workspace: Path, *arguments: object) -> Timing:
-    return timed(TRILHA, *arguments, "--workspace", workspace)
+    return timed("env", f"TRILHA_WORKSPACE={workspace}", TRILHA, *arguments)

@@ -1,10 +1,10 @@
-"""The `trilha` command. Each command imports what it needs when it runs, so that the quick ones stay quick."""
+"""The `trilha` command. Each command imports what it needs when it runs, so quick ones stay quick."""
 
 import sys
 
 import typer
 
-from trilha.commands import housekeeping, init, models, query, review, run, serve, status, student
+from trilha.commands import demo, housekeeping, init, models, query, review, run, serve, status, student
 from trilha.terminal import errors
 from warehouse.errors import Refusal
 
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init.init, run.run, status.status, query.query, student.student):
+for command in (init.init, run.run, demo.demo, status.status, query.query, student.student):
     app.command()(command)
 for command in (housekeeping.rollback, housekeeping.drop, housekeeping.restore, housekeeping.forget):
     app.command()(command)

@@ -154,7 +154,9 @@ def _rosters_of(rows: pa.Table, dataset: str, known: dict[str, str]) -> list[str
     datasets = (
         rows["assessment_id"].to_pylist() if "assessment_id" in rows.column_names else [dataset] * len(rows)
     )
-    return [known.get(name, DEFAULT_ROSTER) for name in datasets]
+    # A practice file may spell an assessment's name in another case.
+    folded = {name.casefold(): roster for name, roster in known.items()}
+    return [known.get(name) or folded.get(name.casefold(), DEFAULT_ROSTER) for name in datasets]
 
 
 def _rewrite_without(file: Path, rows: np.ndarray) -> None:

@@ -42,6 +42,7 @@ def status(workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
         _print_datasets(place, finished[0]["failed_datasets"] if finished else [])
     _print_models(place.ledger.events("model_decision"))
     _print_holds(place)
+    _print_queue(place)
     if finished:
         print_messages(finished[0])
     for event in stopped:
@@ -100,3 +101,10 @@ def _print_holds(place: Workspace) -> None:
     for name, event in latest.items():
         if event["kind"] != "restore":
             say(f"{name}: held by the {event['kind']} of {event['at'][:10]}, until `trilha restore {name}`.")
+
+
+def _print_queue(place: Workspace) -> None:
+    from warehouse.conditions.queue import waiting_line
+
+    if line := waiting_line(place.private_ledger):
+        say(line, style="bold")
