@@ -51,7 +51,7 @@ MODELS = Table(
         Column("log_loss", "DOUBLE", "The machine's, predicting each answer from the others.", optional=True),
         Column("neighbours_log_loss", "DOUBLE", "That of nearest neighbours alone.", optional=True),
         Column("item_mean_log_loss", "DOUBLE", "That of each item's share of right answers.", optional=True),
-        Column("items_p_value", "DOUBLE", _P_VALUE + "the items' shares correct.", optional=True),
+        Column("items_p_value", "DOUBLE", _P_VALUE + "items' shares correct by total.", optional=True),
         Column("item_pairs_p_value", "DOUBLE", _P_VALUE + "the covariances between items.", optional=True),
         Column("overall_p_value", "DOUBLE", _P_VALUE + "the overall trait's quantiles.", optional=True),
         Column("target_success", "DOUBLE", "The success rate that practice items aim at."),

@@ -20,11 +20,12 @@ from models.exams.teaching.nodes import Sheets, array, draw_nodes, tensor, thin
 INTERCEPT_SD, FIRST_SLOPE_SD, OTHER_SLOPE_SD = 3.0, 0.8, 0.6
 # Over many items the machine's population can no longer be bell-shaped, so only the most seen are coupled.
 MOST_COUPLED, COUPLED_SHARE = 256, 0.2
-FIT_NODES = (96, 512, 1024, 1024, 2048)  # by number of traits; the last holds from there on
-FRESH_NODES = 4  # times as many judge the result
-KEPT_NODES = 2048  # and the first of those stay with the machine
+# By number of traits; the last holds from there on. Rows of exactly 2ⁿ values would collide in the cache.
+FIT_NODES = (96, 528, 1040)
+FRESH_NODES = 6  # times as many judge the result
+KEPT_NODES = 2064  # and the first of those stay with the machine
 MOST_STEPS = 300
-SETTLED = 0.02  # a step that gains less log-likelihood than this ends the fit
+SETTLED = 0.1  # a step that gains less log-likelihood than this ends the fit
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,7 @@ class _Objective:
         shares, found = log_prior.exp(), counts.sum(dim=0, dtype=torch.float64)
         surplus = found - shares * (found.sum() + population.moments @ population.regress(shares, found))
         exposure = sheets.patterns.T @ counts - self.coupled[:, None] * surplus.float()
-        gradient = sheets.right.T @ thin(means) - (exposure * logits.sigmoid()) @ design
+        gradient = (means.T @ sheets.right).T - (exposure * logits.sigmoid()) @ design
         pull = (weights - self.prior_mean) * self.prior_precision
         return float(value) - 0.5 * (pull * (weights - self.prior_mean)).sum(), array(gradient) - pull
 

@@ -17,7 +17,7 @@ class PValues:
     A discrepancy is a sum of squared, standardised distances from the simulations' mean.
     """
 
-    items: float  # of the items' shares of right answers
+    items: float  # of the items' shares of right answers in each quarter of the students, by total
     item_pairs: float  # of the covariances between items
     traits: np.ndarray  # (axes,): of the quantiles of the answers' weighted sum along each axis
 
@@ -38,7 +38,8 @@ def generative_p_values(
         rows = rng.choice(len(pool), len(correct), replace=False)
         centred = presented * (pool[rows] if replication else tensor(correct - machine.mean_response))
         most_seen = centred[:, paired]
-        shares.append(array(centred.sum(dim=0)))
+        ranked = centred[centred.sum(dim=1).argsort(stable=True)]
+        shares.append(np.concatenate([array(quarter.sum(dim=0)) for quarter in ranked.tensor_split(4)]))
         pairs.append(array(most_seen.T @ most_seen)[upper])
         quantiles.append(np.quantile(array(centred @ read_out), QUANTILES, axis=0))
     by_axis = [_p_value(each) for each in np.moveaxis(np.array(quantiles), 2, 0)]

@@ -16,8 +16,10 @@ from models.device import device
 
 # Exam populations have a long upper tail along the first trait, so nodes spread further there.
 FIRST_SPREAD, OTHER_SPREAD = 1.8, 1.25
-CHUNK_CELLS = 1 << 18  # students by nodes: what a core's cache holds
+CHUNK_CELLS = 1 << 19  # students by nodes: what a core's cache holds
 SPARSE_BELOW = 0.05
+LOG_2 = float(np.log(2))
+FLOOR = -80.0  # smaller weights count for nothing, and denormal numbers are slow
 
 
 def tensor(array: np.ndarray, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -72,9 +74,13 @@ class Sheets:
         """Shapes: (items,), (items, traits), (nodes, traits) and (nodes,)."""
         by_pattern = log_prior - self.patterns @ softplus(intercepts[:, None] + slopes @ nodes.T)
         scores = self.right @ thin(torch.column_stack([intercepts, slopes]))
+        # In base 2, where the exponential is four times faster.
+        by_pattern, by_trait = by_pattern.div_(LOG_2), (nodes.T / LOG_2).contiguous()
         step = max(1, CHUNK_CELLS // len(nodes))
         for start in range(0, self.students, step):
             rows = slice(start, start + step)
-            joint = by_pattern.index_select(0, self.pattern[rows]).addmm_(scores[rows, 1:], nodes.T)
-            weights = joint.softmax(dim=1)
-            yield Posterior(rows, weights, scores[rows, 0] + joint.amax(dim=1) - weights.amax(dim=1).log())
+            joint = by_pattern.index_select(0, self.pattern[rows]).addmm_(scores[rows, 1:], by_trait)
+            peak = joint.amax(dim=1, keepdim=True)
+            total = joint.sub_(peak).clamp_(min=FLOOR).exp2_().sum(dim=1, keepdim=True)
+            log_likelihood = scores[rows, 0] + LOG_2 * (peak + total.log2())[:, 0]
+            yield Posterior(rows, joint.mul_(total.reciprocal_()), log_likelihood)

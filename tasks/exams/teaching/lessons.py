@@ -172,16 +172,9 @@ def write_lessons(
             progress.append(_progress(served, student_key, theirs, exam, lesson.theta))
 
     if lessons:
-        # In order of key, so that a reader can skip straight to one student.
-        ordered = pa.concat_tables(lessons).sort_by("student_key")
-        pq.write_table(
-            ordered,
-            work.part(tables.LESSONS),
-            65_536,
-            use_dictionary=False,
-            compression="none",
-            write_statistics=["student_key"],
-        )
+        # Packed picks do not compress, and trying takes longer than making them.
+        plain = {"use_dictionary": False, "compression": "none", "write_statistics": False}
+        pq.write_table(pa.concat_tables(lessons), work.part(tables.LESSONS), 65_536, **plain)
     for table, parts in ((tables.SHEETS_ASIDE, asides), (tables.STORED_PROGRESS, progress)):
         if sum(map(len, parts)):
             work.write(table, pa.concat_tables(parts))
