@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 
 from warehouse.errors import Refusal
 from warehouse.exams.assessment import Assessment
-from warehouse.exams.parts import PLACES, Booklet
-from warehouse.exams.school_design import enem_id, language_code
+from warehouse.exams.parts import AREAS, PLACES, Booklet
+from warehouse.exams.school_design import Design, enem_id, language_code
 from warehouse.reading.cells import integer
 from warehouse.reading.header import key
 
@@ -85,6 +85,27 @@ class Paper:
                 f"Name the booklet by its code ({_codes(list(fitting.values()))}), or add the microdata.",
             )
         return index
+
+    def area_of(self, name: str) -> str | None:
+        """A booklet's code tells its area. A colour does not."""
+        code = integer(name)
+        return next((each.area for each in self.assessment.booklets if each.code == code), None)
+
+    def booklets_in(self, design: Design) -> dict[str, str]:
+        """The booklet that assessment.toml names for each area, in printed order."""
+        if isinstance(design.booklet, dict):
+            named = {str(area): name for area, name in design.booklet.items()}
+        else:
+            names = [design.booklet] if isinstance(design.booklet, str) else design.booklet or ()
+            if len(names) > 1 and not all(map(self.area_of, names)):
+                cause = f"the list under booklet has something that is no booklet code of {self.year}."
+                raise Refusal(self.where, cause, 'Give colours by area, as in booklet = {CN = "blue"}.')
+            named = {area: name for name in names for area in AREAS if self.area_of(name) in (None, area)}
+        return {area: named[area] for area in self.printed_areas if area in named}
+
+    def areas_in(self, design: Design) -> tuple[str, ...]:
+        """The areas that assessment.toml names, or names booklets for; else all four."""
+        return design.areas or tuple(self.booklets_in(design)) or self.printed_areas
 
     def choices(self, area: str) -> str:
         """The booklets that a message can offer."""

@@ -91,9 +91,7 @@ class SheetReader:
                         yield from _split(areas, rows[mine], by_letter[text[mine]])
                     else:
                         hint = (
-                            ""
-                            if titled or among is not None or self.design.areas
-                            else ", and no area is named"
+                            "" if len(areas) < len(AREAS) or self.design.areas else ", and no area is named"
                         )
                         file.reject(rows[mine], f"the answer string does not have {length} letters{hint}")
                         is_bad[rows[mine]] = True
@@ -101,7 +99,10 @@ class SheetReader:
     def _rows_by_areas(self, file: ResponseFile) -> list[tuple[Sequence[str], np.ndarray | None]]:
         codes, texts = file.coded("area")
         named = lookup([AREAS.index(text.upper()) if text.upper() in AREAS else -1 for text in texts], codes)
-        otherwise = self.design.areas or self.paper.printed_areas
+        codes, texts = file.coded("booklet")
+        by_code = [AREAS.index(area) if (area := self.paper.area_of(text)) else -1 for text in texts]
+        named = np.where(named < 0, lookup(by_code, codes), named)
+        otherwise = self.paper.areas_in(self.design)
         if (named < 0).all():
             return [(otherwise, None)]
         return [(otherwise if area < 0 else (AREAS[area],), named == area) for area in np.unique(named)]
@@ -169,7 +170,7 @@ class SheetReader:
         area = AREAS[part.area]
         column = f"booklet_{area.lower()}"
         codes, texts = file.coded(column if column in file.rows.column_names else "booklet")
-        default = self.design.booklet_of(area)
+        default = self.paper.booklets_in(self.design).get(area)
         if not texts and default is None:
             raise Refusal(
                 file.tally.name,

@@ -151,7 +151,7 @@ def past_paper(files: Sequence[ResponseFile], paper: Paper, design: Design, wher
 
 def announced_paper(paper: Paper, design: Design) -> Test:
     """A mock exam that nobody has sat yet."""
-    items = [item for item in paper.items if item["area"] in (design.areas or AREAS)]
+    items = [item for item in paper.items if item["area"] in paper.areas_in(design)]
     nobody = pa.table({"student_id": pa.array([], pa.string())})
     answers = pa.schema({"student": pa.int32(), "item": pa.int32(), "correct": pa.bool_()}).empty_table()
     return Test("mock", pa.Table.from_pylist(items, ITEM_SCHEMA), nobody, answers, SHEET_OPTIONS)

@@ -64,7 +64,7 @@ class Design(BaseModel):
     enem_year: int | None = Field(
         default=None, ge=2009, le=2099, validation_alias=AliasChoices("enem_year", "year")
     )
-    booklet: Text | dict[Area, Text] | None = Field(
+    booklet: Text | tuple[Text, ...] | dict[Area, Text] | None = Field(
         default=None, validation_alias=AliasChoices("booklet", "colour", "color")
     )
     language: Text | None = None
@@ -91,11 +91,6 @@ class Design(BaseModel):
         if not all(_PAPER.fullmatch(key(paper)) for paper in value):
             raise ValueError('each paper should be written as "enem-2019" or "enem-2019 MT"')
         return value
-
-    def booklet_of(self, area: str) -> str | None:
-        if isinstance(self.booklet, dict):
-            return next((name for each, name in self.booklet.items() if each == area), None)
-        return self.booklet
 
     @property
     def reserved_papers(self) -> set[tuple[str, str | None]]:

@@ -43,6 +43,17 @@ def workbook(**pages):
     return buffer.getvalue()
 
 
+def open_document(rows):
+    def cell(value):
+        lines = "".join(f"<text:p>{line}</text:p>" for line in (value or "").split("\n"))
+        return f'<table:table-cell office:value-type="string">{lines}</table:table-cell>'
+
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    content = f'<office:document><table:table table:name="a">{body}</table:table></office:document>'
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    return zipped(**{"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content})
+
+
 def parquet(**columns):
     buffer = io.BytesIO()
     pq.write_table(pa.table(columns), buffer)
@@ -89,6 +100,7 @@ SAVED = {
     "xlsx": workbook(
         notes=[["Read me"]], data=[["Results"], [], HEADER, ROWS[0], [12, *ROWS[1][1:]], ROWS[2]]
     ),
+    "ods": open_document([HEADER, *ROWS]),
     "parquet": parquet(**dict(zip(HEADER, zip(*ROWS, strict=True), strict=True))),
     "json lines": "\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in ROWS),
 }

@@ -37,6 +37,9 @@ def test_every_layout_gives_the_same_marks(steps, enem, paper):
     layouts = [
         {"responses": f"student_id,answers\n007,{sheet}\n", "toml": BLUE_MT},
         {"responses": f"student_id,respostas\n007,{sheet[:20].lower()} {sheet[20:]}\n", "toml": BLUE_MT},
+        {"responses": f"student_id,answers\n007,{sheet}\n", "toml": "enem_year = 2018\nbooklet = 459"},
+        {"responses": f"student_id,answers_mt\n007,{sheet}\n", "toml": "year = 2018\nbooklet = [447, 459]"},
+        {"responses": f"student_id,booklet,answers\n007,459,{sheet}\n", "toml": "enem_year = 2018"},
         {"responses": f"student_id,cor,MT\n007,AZUL,{sheet}\n", "toml": "year = 2018"},
         {"responses": f"student_id,NU_ANO,SG_AREA,CO_PROVA,TX_RESPOSTAS\n007,2018,MT,459,{sheet}\n"},
         {
