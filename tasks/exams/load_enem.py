@@ -16,14 +16,12 @@ from warehouse.exams.enem import recognition
 from warehouse.exams.enem.assembly import assemble_year
 from warehouse.exams.enem.booklets import Papers
 from warehouse.exams.enem.item_file import read_item_file, read_printed, save_printed
-from warehouse.exams.enem.layout import NEVER_SCORABLE, WHERE_TO_PUT, dataset_name
+from warehouse.exams.enem.layout import WHERE_TO_PUT, dataset_name
 from warehouse.exams.enem.loaded import LoadedFile
 from warehouse.exams.enem.recognition import ITEMS, NO_ANSWERS, ROWS
 from warehouse.inbox import InboxFile
 from warehouse.manifest import Source
 from warehouse.store import Facts, Output
-
-MOST_FAULTY_BOOKLETS = 0.1
 
 
 def enem_files(build: Build) -> dict[str, list[InboxFile]]:
@@ -73,8 +71,9 @@ def load_enem_year(scope: Scope) -> Output:
 def load_enem_file(work: Work, file: InboxFile, year: int) -> Facts:
     table = recognition.open_file(file)
     kind = recognition.kind_of(table)
+    facts: Facts = {}
     if kind == ITEMS:
-        (printed, account), facts = read_item_file(table), {}
+        printed, account = read_item_file(table)
         save_printed(printed, work.path)
     else:
         from warehouse.exams.enem.microdata import MicrodataLoader  # imports numba
@@ -99,14 +98,7 @@ def assemble_enem_year(work: Work, year: int, sources: Sequence[Source]) -> Fact
             f"Put ITENS_PROVA_{year}.csv {WHERE_TO_PUT}",
         )
     papers = Papers(read_printed({source.name: source.output.path for source in item_sources}))
-    faults = [fault for paper, fault in papers.faults.items() if paper.code not in NEVER_SCORABLE]
-    if not papers.sound or len(faults) > MOST_FAULTY_BOOKLETS * len(papers.rows):
-        example = (faults or list(papers.faults.values()))[0]
-        raise Refusal(
-            ", ".join(source.name for source in item_sources),
-            f"{len(papers.faults)} of {len(papers.rows)} booklets cannot be scored: {example}.",
-            "It may have been cut short or filtered. Copy the whole file again.",
-        )
+    papers.require_whole(", ".join(source.name for source in item_sources))
 
     files = [LoadedFile.of(source) for source in row_sources]
     facts = assemble_year(work, year, work.number, papers, files)

@@ -39,8 +39,8 @@ def assemble_year(
         forms = list(pool.map(_forms, shards))
     counts: Counter[Form] = Counter()
     for shard, by_area in zip(shards, forms, strict=True):
-        for distinct, at in by_area.values():
-            sheets = np.bincount(at[shard.kept], minlength=len(distinct)).tolist()
+        for distinct, form_at in by_area.values():
+            sheets = np.bincount(form_at[shard.kept], minlength=len(distinct)).tolist()
             counts.update({form: n for form, n in zip(distinct, sheets, strict=True) if form and n})
     known = Year(year, papers, counts)
     for shard, by_area in zip(shards, forms, strict=True):

@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from warehouse.errors import Refusal
 from warehouse.exams.enem.item_file import ANNULLED, Curve, Printed
-from warehouse.exams.enem.layout import REGULAR_FIRST
+from warehouse.exams.enem.layout import NEVER_SCORABLE, REGULAR_FIRST
 from warehouse.exams.parts import AREAS, ITEM_SCHEMA, LANGUAGES, PLACES, Booklet
 
 # With more differences than this, the two keys belong to different orders of the items.
 MOST_KEY_DIFFERENCES = 8
+MOST_FAULTY_PAPERS = 0.1
 
 
 class Paper(NamedTuple):
@@ -70,6 +72,16 @@ class Papers:
                 elif (size := len({row.item_id for row in seen})) != PLACES or len(seen) != PLACES:
                     self.faults[paper] = f"the item file gives {name} {size} items, not {PLACES}"
         self.sound = {paper: rows for paper, rows in self.rows.items() if paper not in self.faults}
+
+    def require_whole(self, files: str) -> None:
+        faults = [fault for paper, fault in self.faults.items() if paper.code not in NEVER_SCORABLE]
+        if not self.sound or len(faults) > MOST_FAULTY_PAPERS * len(self.rows):
+            example = (faults or list(self.faults.values()))[0]
+            raise Refusal(
+                files,
+                f"{len(self.faults)} of {len(self.rows)} booklets cannot be scored: {example}.",
+                "It may have been cut short or filtered. Copy the whole file again.",
+            )
 
     def match(self, form: Form) -> Paper | str:
         """The paper that a sheet answers, or why it cannot be scored."""
@@ -212,7 +224,7 @@ class Year:
         students: Counter[Paper | str] = Counter()
         for form, paper in self.matches.items():
             students[paper] += self.forms[form]
-        numbers = {}
+        numbers: dict[Paper, int] = {}
         for area in AREAS:
             sittings: list[tuple[set[str | None], list[Paper]]] = []
             for paper, rows in self.papers.sound.items():

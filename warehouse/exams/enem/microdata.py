@@ -224,7 +224,7 @@ class MicrodataLoader:
             is_odd = sat & ~((official >= 0) & (official <= HIGHEST_SCORE))
             is_odd[is_odd] = ~cells.missing(batch[names.score].filter(is_odd)).to_numpy(zero_copy_only=False)
             reject(is_odd, names.score, f"is not a score from 0 to {HIGHEST_SCORE}")
-            self.absent_with_score += np.count_nonzero(~sat & (official >= 0))
+            self.absent_with_score += int(np.count_nonzero(~sat & (official >= 0)))
 
         sheet = np.where(sat, official, np.nan), *(words * sat)
         return {
@@ -246,7 +246,9 @@ def _small_numbers(column: pa.Array, limit: int) -> np.ndarray:
 
     def parse(text: str) -> int:
         number = cells.integer(text)
-        return number if number in range(limit) else -1 if cells.is_missing(text) or text == "." else limit
+        if number is not None and 0 <= number < limit:
+            return number
+        return -1 if cells.is_missing(text) or text == "." else limit
 
     return (
         cells.each_distinct(column, parse, pa.int8())
