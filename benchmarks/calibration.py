@@ -66,7 +66,7 @@ def main() -> None:
     parser.add_argument("--booklet", default="459", help="CO_PROVA; 459 is 2018's blue MT booklet")
     parser.add_argument("--peers", help="the Python that has the peers; without it, only ours is timed")
     parser.add_argument("--students", type=int, nargs="+", default=[1_000, 100_000, 1_000_000])
-    parser.add_argument("--timeout", type=float, default=150, help="seconds for one fit")
+    parser.add_argument("--timeout", type=float, default=240, help="seconds for one fit")
     options = parser.parse_args()
     pythons = {"trilha": sys.executable} | dict.fromkeys(
         ("theta-irt", "mirt") if options.peers else (), options.peers

@@ -24,6 +24,7 @@ FEW_STUDENTS = 10_000
 @dataclass(frozen=True)
 class Calibration:
     model: Model
+    students: int
     curves: ItemCurves  # NaN for an item that nobody answered
     errors: ItemCurves  # standard errors; NaN for what was not estimated
     mean: float  # of ability in this population: 0 and 1 unless anchors set the scale
@@ -100,6 +101,7 @@ def calibrate(
     answered = right + wrong > 0
     return Calibration(
         model,
+        students,
         curves.where(answered),
         errors.where(answered & ~anchors.known),
         *parameters.population(top.point),

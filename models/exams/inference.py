@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 
 from models.exams.curves import ItemCurves
-from models.exams.likelihood import as_curves, as_parameters
+from models.exams.score_fitting import centre, fit_curves
 from models.exams.trial import ROUNDING, Rule, Trial, differs
 
 # An item is changed only on the word of this many students, and given a new curve only on that of more.
@@ -18,7 +18,6 @@ FEWEST_FOR_A_CHANGE, FEWEST_FOR_A_FIT = 5, 150
 # The best of thousands of idle changes gains about 20 students' worth of loss.
 BEYOND_CHANCE = 25
 MOST_NEW_CURVES = 10
-BOUNDS = [-60, -60, -15], [60, 60, 3]  # of slope, intercept and logit of c
 # Starting points for a test whose own curves are missing.
 TYPICAL = ItemCurves.from_rows(list(product((1.0, 2.0, 3.0), np.arange(-1, 3.6, 0.5), (0.1, 0.2, 0.3))))
 RESTARTS = ItemCurves.from_rows([(2.0, b, 0.2) for b in (0.5, 2.0, 3.0)])
@@ -38,7 +37,7 @@ def infer_rule(start: Trial, pool: ItemCurves, options: int) -> Rule:
         return _undo_needless(simple, start.rule).rule
     trial = start.under(_first_guess(start, pool, options, free))
     for _ in range(12):
-        fitted = _fit_curves(trial, free)
+        fitted = fit_curves(trial, free)
         trial = _change_one_by_one(fitted, pool, options, most=8)
         if trial is fitted:
             trial = _restart_an_item(fitted, options, free)
@@ -95,34 +94,6 @@ def _first_guess(trial: Trial, pool: ItemCurves, options: int, free: np.ndarray)
     )
 
 
-def _fit_curves(trial: Trial, free: np.ndarray, most_steps: int = 120) -> Trial:
-    """Robust least squares (Levenberg-Marquardt) on the curves of the free items."""
-    free = free[trial.rule.curves.known[free]]
-    if not len(free):
-        return trial
-    point, damping, slow = as_parameters(trial.rule.curves[free]), 1e-2, 0
-    for _ in range(most_steps):
-        jacobian = trial.jacobian()[:, :, free].reshape(len(trial.miss), -1)
-        weighted, width = jacobian.T * trial.weights(), trial.width
-        normal, gradient, before = weighted @ jacobian, weighted @ trial.miss, trial.distance(width)
-        # Damping in step with the misses keeps a parameter that hardly matters from running away.
-        ridge = np.eye(len(normal)) * width**2 * len(trial.miss)
-        for _ in range(12):
-            moved = point - np.linalg.solve(normal + damping * ridge, gradient).reshape(3, -1).T
-            moved = moved.clip(*BOUNDS)
-            tried = trial.under(trial.rule.with_curves(free, as_curves(moved).rows()))
-            if tried.distance(width) < before:
-                break
-            damping *= 5
-        else:
-            break
-        point, trial, damping = moved, tried, max(damping / 3, 1e-7)
-        slow = slow + 1 if trial.distance(width) > 0.998 * before else 0
-        if slow == 3:
-            break
-    return trial
-
-
 def _restart_an_item(trial: Trial, options: int, free: np.ndarray) -> Trial:
     """A hard item under a wrong key fades out, and the others bend to cover for it. Find the option that
     best explains what they cannot, and fit again with that as its item's key."""
@@ -138,7 +109,7 @@ def _restart_an_item(trial: Trial, options: int, free: np.ndarray) -> Trial:
     best = np.unravel_index(np.argsort(-promise)[:3], (len(free), options, len(RESTARTS)))
     for item, key, curve in zip(*best, strict=True):
         rule = trial.rule.with_item(free[item], key, RESTARTS.rows()[curve])
-        tried = _fit_curves(trial.under(rule), free, most_steps=30)
+        tried = fit_curves(trial.under(rule), free, most_steps=30)
         if tried.loss(width) < 0.9 * trial.loss(width):
             return tried
     return trial
@@ -164,7 +135,7 @@ def _prefer_published(
         others = np.setdiff1d(free, own)
         hopeful = others[np.argsort(-_gain_if_freed(trial, fitted)[others])[:2]]
         tried = {
-            item: _fit_curves(
+            item: fit_curves(
                 trial.under(trial.rule.with_curves(item, fitted.rule.curves.rows()[item])),
                 np.append(own, item),
                 20,
@@ -181,23 +152,10 @@ def _settle(trial: Trial, own: np.ndarray, pool: ItemCurves) -> Trial:
     for item, row in zip(own, _nearest(trial, pool)[own], strict=True):
         traded = trial.under(trial.rule.with_curves(item, row))
         if np.abs(traded.miss).mean() < 10 * ROUNDING:
-            traded = _fit_curves(traded, own[own != item], most_steps=10)
+            traded = fit_curves(traded, own[own != item], most_steps=10)
             if traded.loss(width) <= trial.loss(width) * (1 + BEYOND_CHANCE / len(trial.miss)):
                 trial, own = traded, own[own != item]
-    return _centre(trial, own) if len(own) and trial.is_exact else trial
-
-
-def _centre(trial: Trial, own: np.ndarray) -> Trial:
-    """Rounding is bounded, so the smallest worst miss fixes a curve far better than least squares does."""
-    jacobian = trial.jacobian()[:, :, own].reshape(len(trial.miss), -1)
-    step, power = np.zeros(jacobian.shape[1]), 2.0
-    for _ in range(40):  # Newton's method on the sum of the misses' powers, raising the power
-        miss, power = trial.miss + jacobian @ step, min(power * 1.2, 200)
-        weighted = jacobian.T * (np.abs(miss) / np.abs(miss).max()) ** (power - 2)
-        step -= np.linalg.lstsq(weighted @ jacobian, weighted @ miss)[0] / (power - 1)
-    moved = as_parameters(trial.rule.curves[own]) + step.reshape(3, -1).T
-    centred = trial.under(trial.rule.with_curves(own, as_curves(moved.clip(*BOUNDS)).rows()))
-    return min(trial, centred, key=lambda each: np.abs(each.miss).max())
+    return centre(trial, own) if len(own) and trial.is_exact else trial
 
 
 def _nearest(trial: Trial, pool: ItemCurves) -> np.ndarray:

@@ -28,7 +28,8 @@ class Selection:
     is_shrunken: bool  # the fallback: a 1PL that leans on its priors, and need not beat the baseline
     held_out_gain: float  # log-likelihood an answer over the items' means; NaN if there was no test
     drift: np.ndarray  # (items,) anchors' observed less expected share correct; NaN for other items
-    released: np.ndarray  # (items,) anchors that drifted, and were estimated afresh
+    has_drifted: np.ndarray  # (items,)
+    held: np.ndarray  # (items,) the anchors that were kept: those that drifted are let go, if they are few
     rejected: list[str]  # why each richer model gave way
 
 
@@ -77,6 +78,7 @@ def select(
         chosen, gain = fit("1PL"), np.nan
 
     drift, released = np.full(len(anchors), np.nan), np.zeros(len(anchors), bool)
+    size = np.zeros(len(anchors))
     while anchors.known.any():
         measured = item_fit(correct, chosen.curves, chosen.grid(correct))
         drift = np.where(anchors.known, measured.deviation, drift)
@@ -88,9 +90,9 @@ def select(
         released[size.argmax()] = True
         anchors = anchors.where(~released)
         chosen = fit(chosen.model)
-    return Selection(
-        chosen, "; ".join([reason, *rejected]), bool(np.isnan(gain)), gain, drift, released, rejected
-    )
+    has_drifted, held = released | (size >= DRIFT_ERRORS), anchors.known & chosen.curves.known
+    reason = "; ".join([reason, *rejected])
+    return Selection(chosen, reason, bool(np.isnan(gain)), gain, drift, has_drifted, held, rejected)
 
 
 def gain_over_means(correct: np.ndarray, fit: Calibration, means: np.ndarray) -> np.ndarray:

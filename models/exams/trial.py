@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from models.exams.curves import ItemCurves
-from models.exams.likelihood import Scores
+from models.exams.likelihood import Scores, score_tables
 from models.exams.posterior import Answers
 from models.exams.scoring import ENEM_GRID, Scale
 
@@ -46,6 +46,7 @@ class Trial:
         weights, self.design = torch.cat([b[0] for b in blocks], 1), torch.cat([b[1] for b in blocks])
         points = self.answers.tensor(scale.slope * ENEM_GRID.theta + scale.intercept)
         score = points @ weights
+        self.presented = (weights @ self.design).cpu().numpy()[:, self.answers.presented_column]
         # Points that a student's score gains for each unit of log-likelihood added at each ability.
         self.leverage = weights * (points[:, None] - score)
         self.miss = score.cpu().numpy() - official
@@ -76,6 +77,13 @@ class Trial:
     def jacobian(self) -> np.ndarray:
         """(students, 3, items): points for a unit of each item's slope, intercept and logit of c."""
         return Scores(self.answers, self.rule.curves, ENEM_GRID)(self.leverage, self.design).cpu().numpy()
+
+    def share_gaps(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's expected less observed share correct, (items,), and its derivatives, (3, items)."""
+        curves, students = self.rule.curves, self.presented.sum(axis=0) + 1e-9
+        expected = self.presented * curves.probability(ENEM_GRID.theta)
+        derivatives = (expected * score_tables(curves, ENEM_GRID.theta)[0]).sum(axis=1)
+        return (expected.sum(axis=0) - (self.correct == 1).sum(axis=0)) / students, derivatives / students
 
     def effects(self, curves: ItemCurves) -> tuple[np.ndarray, np.ndarray]:
         """To first order, the points that a right and a wrong answer bring: each (students, curves)."""

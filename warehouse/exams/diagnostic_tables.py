@@ -70,7 +70,7 @@ ITEM_STATISTICS = Table(
         Column("is_misfit", "BOOLEAN", "Whether that gap is over 0.1, on at least 100 answers."),
         number("gap_to_scoring_curve", "Root mean square gap between our curve and INEP's."),
         number("anchor_drift", "An anchor's share correct, less what its held curve predicts."),
-        Column("has_drifted", "BOOLEAN", "Whether it was let go as an anchor, and estimated afresh."),
+        Column("has_drifted", "BOOLEAN", "Whether that is over 0.05, beyond chance. It is then refitted."),
         MODEL_VERSION,
     ),
     key=("assessment_id", "item_id"),

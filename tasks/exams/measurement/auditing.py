@@ -101,6 +101,7 @@ def audit_area(assessment: Assessment, area: int, sittings: list[Sitting], conte
         contents.items[items.item_id[item]] = _item_row(served, item) | {
             "area": name,
             "standing": standing[item],
+            "is_inep_key": True,
         }
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from models.exams.curves import ItemCurves
 from models.exams.posterior import Grid
 from models.exams.scoring import Scale, agrees, estimate_abilities
-from models.exams.selection import item_means
+from models.exams.selection import Selection, item_means
 from tasks.registry.candidate import Estimate
 from warehouse.errors import Refusal
 from warehouse.exams.assessment import MANIFEST, Assessment
@@ -67,11 +67,45 @@ class Contents:
             for index, row in enumerate(self.items.get(item_id, {}) for item_id in items.item_id)
             if (key := row.get("answer_key")) in options
             and options.index(key) != items.key[index]
-            and (assessment.kind == "enem" or "key_from" in row)
+            and row.get("is_inep_key")
         }
+
+    def add_fit(
+        self, area: str, sitting: int, ids: np.ndarray, chosen: Selection, **per_item: np.ndarray
+    ) -> None:
+        fit = chosen.fit
+        for column in np.flatnonzero(fit.curves.known):
+            row = curve_row(fit.curves, column) | curve_row(fit.errors, column, "_se")
+            row |= {name: values[column] for name, values in per_item.items()}
+            self.estimates.setdefault(
+                ids[column], row | {"model": "anchor" if chosen.held[column] else fit.model}
+            )
+        self.calibrations.append(
+            {
+                "area": area,
+                "sitting": sitting,
+                "model": fit.model,
+                "is_shrunken": chosen.is_shrunken,
+                "reason": chosen.reason,
+                "students": fit.students,
+                "has_converged": fit.converged,
+                "steps": fit.steps,
+                "remaining_gain": fit.remaining_gain,
+                "log_likelihood": fit.log_likelihood,
+                "held_out_gain": chosen.held_out_gain,
+                "population_mean": fit.mean,
+                "population_sd": fit.spread,
+                "anchors": int(chosen.held.sum()),
+                "rejected": chosen.rejected,
+            }
+        )
 
     def save(self, folder: Path) -> None:
         (folder / FILE).write_text(json.dumps(asdict(self), default=lambda value: value.item()))
+
+
+def standing_of(chosen: Selection) -> str:
+    return "shrunken" if chosen.is_shrunken else "calibrated"
 
 
 def curves_of(rows: Sequence[Row]) -> ItemCurves:

@@ -28,7 +28,7 @@ UNREGISTERED = ""  # the version of an item file alone, which has no model to re
 def fit_measurement(
     work: Work, assembled: Output, sources: dict[str, Champion], sample: int, most_steps: int
 ) -> Facts:
-    from tasks.exams.measurement import card, fitting
+    from tasks.exams.measurement import card, enem_model, school_model
     from tasks.exams.measurement.served import MeasurementModel
 
     assessment, models = (
@@ -36,14 +36,11 @@ def fit_measurement(
         {n: MeasurementModel(c.folder) for n, c in sources.items()},
     )
     if assessment.kind == "enem":
-        contents = fitting.fit_enem(assessment, fitting.Plan(sample, most_steps))
+        contents = enem_model.fit_enem(assessment, sample, most_steps)
     elif assessment.kind == "mock":
-        contents = fitting.fit_mock(assessment, models)
+        contents = school_model.fit_mock(assessment, models)
     else:
-        design = design_of(assembled)
-        model = None if design.model == "auto" else design.model
-        plan = fitting.Plan(sample, most_steps, model, design.anchor, design.anchor_items)
-        contents = fitting.fit_own(assessment, models, plan)
+        contents = school_model.fit_own(assessment, models, design_of(assembled), sample, most_steps)
     if not assessment.students:
         contents.save(model_folder(work))
         return {"students": 0}

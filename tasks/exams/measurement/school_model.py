@@ -1,0 +1,127 @@
+"""The measurement models of a mock exam and of a school's own test."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from models.exams.calibration import REACH, points_for
+from models.exams.curves import ItemCurves
+from models.exams.scoring import OWN_SCALE
+from models.exams.selection import select
+from tasks.exams.measurement.served import AreaScale, Contents, Row, curve_row, curves_of, standing_of
+from tasks.exams.measurement.sittings import sample_sittings
+from warehouse.errors import Refusal
+from warehouse.exams.assessment import Assessment
+from warehouse.exams.school_design import Design
+
+MOST_ITEMS = 10_000  # an area
+Borrowed = dict[str, tuple[Row, AreaScale]]
+
+
+def fit_mock(assessment: Assessment, sources: Mapping[str, Contents]) -> Contents:
+    """Nothing is estimated: the curves and keys are those of the ENEM year."""
+    contents, borrowed = Contents(), _from_enem(assessment, sources)
+    for area, name in enumerate(assessment.areas):
+        ids = assessment.items.item_id[assessment.items.area == area]
+        contents.items |= {item_id: borrowed[item_id][0] | {"area": name} for item_id in ids}
+        contents.scales[name] = _one_scale(assessment, name, {borrowed[item_id][1] for item_id in ids})
+    return contents
+
+
+def fit_own(
+    assessment: Assessment, sources: Mapping[str, Contents], design: Design, sample: int, most_steps: int
+) -> Contents:
+    contents, items = Contents(), assessment.items
+    from_enem = _from_enem(assessment, sources)
+    for item_id, area, key in zip(items.item_id, items.area, items.key, strict=True):
+        own = {"area": assessment.areas[area], "answer_key": assessment.options[key] if key >= 0 else None}
+        inep = from_enem[item_id][0] if item_id in from_enem else {}
+        contents.items[item_id] = own | {name: inep[name] for name in ("answer_key", "is_inep_key") if inep}
+    borrowed = _from_anchor(assessment, sources, design) | from_enem
+    held = {item_id: each for item_id, each in borrowed.items() if each[0]["standing"] != "withheld"}
+    anchors = curves_of([held[item_id][0] if item_id in held else {} for item_id in items.item_id])
+    anchors = anchors.where(anchors.known, _given_curves(assessment))
+
+    marked = assessment.with_keys(contents.keys(assessment))
+    model = None if design.model == "auto" else design.model
+    for area, name in enumerate(assessment.areas):
+        ids = items.item_id[items.area == area]
+        if len(ids) > MOST_ITEMS:
+            cause = f"area {name} has over {MOST_ITEMS:,} items, more than one calibration can take."
+            raise Refusal(assessment.assessment_id, cause, "Split them into areas in items.*, and run again.")
+        own_scale = AreaScale(assessment.assessment_id, OWN_SCALE.slope, OWN_SCALE.intercept)
+        scale = _one_scale(assessment, name, {held[each][1] for each in ids if each in held} or {own_scale})
+        standing = "shrunken"
+        for sitting in sample_sittings(marked, area, sample, chosen=False):
+            if not (block := sitting.fair).items.size:
+                continue
+            chosen = select(block.correct, anchors[block.items], model=model, most_steps=most_steps)
+            fit, seen, standing = chosen.fit, items.item_id[block.items], standing_of(chosen)
+            if doubted := sum(each in borrowed and each not in held for each in ids):
+                note = (
+                    f"{doubted} ENEM items are no anchors until their year's microdata repairs their curves"
+                )
+                chosen = replace(chosen, reason=f"{chosen.reason}; {note}")
+            contents.add_fit(name, 0, seen, chosen, anchor_drift=chosen.drift, has_drifted=chosen.has_drifted)
+            scale = replace(
+                scale, points=points_for(block.correct), reach=REACH, mean=fit.mean, spread=fit.spread
+            )
+            for column, item_id in enumerate(seen):
+                contents.items[item_id] |= curve_row(fit.curves, column)
+        for item_id in ids:
+            contents.items[item_id]["standing"] = standing
+        contents.scales[name] = scale
+    return contents
+
+
+def _borrow(source: Contents, item_id: str) -> tuple[Row, AreaScale]:
+    """An item's row, and its scale without the source's population."""
+    row = source.items[item_id]
+    scale = source.scales[row["area"]]
+    return row, AreaScale(scale.name, scale.slope, scale.intercept)
+
+
+def _from_enem(assessment: Assessment, sources: Mapping[str, Contents]) -> Borrowed:
+    borrowed = {}
+    for item_id, year in zip(assessment.items.item_id, assessment.items.source_assessment_id, strict=True):
+        if year and item_id not in sources[year].items:
+            cause = f"item {item_id} is not among the measured items of {year}."
+            raise Refusal(assessment.assessment_id, cause, f"Check that {year} is published, and run again.")
+        if year:
+            borrowed[item_id] = _borrow(sources[year], item_id)
+    return borrowed
+
+
+def _from_anchor(assessment: Assessment, sources: Mapping[str, Contents], design: Design) -> Borrowed:
+    if not design.anchor:
+        return {}
+    source = sources[design.anchor]
+    shared = set(assessment.items.item_id) & set(source.items)
+    if (missing := sorted(set(design.anchor_items) - shared)) or not shared:
+        what = f"anchor items {', '.join(missing[:5])} are not" if missing else "no item is"
+        step = "Give shared questions the same item_id in both tests, or change `anchor` in assessment.toml."
+        raise Refusal(assessment.assessment_id, f"{what} in both this test and {design.anchor}.", step)
+    return {item_id: _borrow(source, item_id) for item_id in design.anchor_items or shared}
+
+
+def _given_curves(assessment: Assessment) -> ItemCurves:
+    """Anchors whose parameters stand in the test's own items file. A `b` alone is a Rasch item."""
+    items = assessment.items
+    given = ItemCurves(np.nan_to_num(items.a, nan=1.0), items.b, np.nan_to_num(items.c))
+    given = given.where(np.array([source is None for source in items.source_assessment_id]))
+    is_possible = (given.a > 0) & (given.a < 20) & (np.abs(given.b) < 100) & (given.c >= 0) & (given.c < 1)
+    if (bad := items.item_id[given.known & ~is_possible]).size:
+        cause = f"the parameters of item {bad[0]} make no curve: a must be above 0, and c from 0 to under 1."
+        step = "Give a, b and c in items.* with D = 1 and abilities of about 0 ± 1, or leave them empty."
+        raise Refusal(assessment.assessment_id, cause, step)
+    return given
+
+
+def _one_scale(assessment: Assessment, area: str, scales: set[AreaScale]) -> AreaScale:
+    if len(scales) > 1:
+        cause = f"the items of area {area} come from different scales, which cannot make one score."
+        raise Refusal(
+            assessment.assessment_id, cause, "Give each scale's items an area of their own in items.*."
+        )
+    return next(iter(scales))
