@@ -100,10 +100,12 @@ def mark_practice(
         )
     digests = []
     for shard in Assessment(output.path).shards:
-        students = pq.ParquetFile(shard.path).read(["row", "student_id"])
+        students = pq.ParquetFile(shard.path).read(["student_key", "student_id"])
         students = students.filter(pc.is_in(students["student_id"], rows["student_id"].combine_chunks()))
-        found = students["row"].take(pc.index_in(rows["student_id"], students["student_id"].combine_chunks()))
-        key = found.fill_null(0).to_numpy().astype(np.int64) + shard.first_key
+        found = students["student_key"].take(
+            pc.index_in(rows["student_id"], students["student_id"].combine_chunks())
+        )
+        key = found.fill_null(0).to_numpy()
         answers = np.column_stack([key, item, right.fill_null(False).to_numpy()])
         answers = latest(answers[is_usable & found.is_valid().to_numpy()])
         work.write(
