@@ -15,7 +15,6 @@ from teaching_output import COLOURS, save, table
 from models.exams.calibration import calibrate
 from models.exams.curves import ItemCurves
 from models.exams.teaching.fitting import choose_traits
-from models.exams.teaching.generative import generative_p_values
 from models.exams.teaching.neighbours import nearest_point
 from models.exams.teaching.recommendation import TOLERANCE, Policy
 from models.exams.teaching.teacher import Catalogue, Teacher
@@ -35,6 +34,7 @@ class Year:
     areas: tuple[str, ...]
     area: np.ndarray
     skill: np.ndarray
+    language: np.ndarray
     correct: np.ndarray
     is_held_out: np.ndarray
 
@@ -44,7 +44,8 @@ class Year:
         area, skills = assessment.items.area[items], assessment.items.skill[items]
         names = [f"{area[at]} {skill or -at}" for at, skill in enumerate(skills)]
         skill = np.unique(names, return_inverse=True)[1]
-        return cls(assessment.assessment_id, assessment.areas, area, skill, correct, is_held_out)
+        language = assessment.items.language[items]
+        return cls(assessment.assessment_id, assessment.areas, area, skill, language, correct, is_held_out)
 
     def fit(self, training: np.ndarray) -> Tutor:
         machine = choose_traits(training, DEFAULTS.most_traits)[0].machine
@@ -161,7 +162,6 @@ def figure_5(year: Year, tutor: Tutor, pictures: Path) -> None:
     right.hist(position @ axes.overall, edges, density=True, color=COLOURS[0])
     right.set(title="(c) The overall trait", xlabel="Standard deviations")
     save(figure, pictures / "teaching-figure-5.png")
-    print("\n", generative_p_values(tutor.machine, year.correct[~year.is_held_out][:1200], axes.named))
 
 
 def hidden_answers(years: list[Year], pictured: str, pictures: Path) -> None:
@@ -203,10 +203,10 @@ def hidden_answers(years: list[Year], pictured: str, pictures: Path) -> None:
 def _lists(
     year: Year, tutor: Tutor, shown: np.ndarray, is_hidden: np.ndarray, target: float
 ) -> tuple[dict[str, tuple[np.ndarray, ...]], np.ndarray, np.ndarray]:
-    """Each method's (student, item, expected success); each student's quarter; whether the target is in reach."""
+    """Each method's (student, item, expected success), students' quarters, and who can reach the target."""
     items = len(year.area)
-    every, common = np.ones(items, bool), np.full(items, -1)
-    catalogue = Catalogue(year.area, year.skill, common, ItemCurves.unknown(items), every, every)
+    every = np.ones(items, bool)
+    catalogue = Catalogue(year.area, year.skill, year.language, ItemCurves.unknown(items), every, every)
     lesson = Teacher(tutor, catalogue, Policy(target, DEFAULTS.delta)).teach(shown, np.arange(items))
     student, row = np.nonzero((lesson.lists.item >= 0) & (lesson.lists.item != lesson.lists.because))
     lists = {

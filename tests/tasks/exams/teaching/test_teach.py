@@ -83,7 +83,8 @@ def test_every_candidate_with_a_score_has_ten_rows_and_seven_to_practise(school)
                 count(*) FILTER (kind = 'practice') AS practice
             FROM marts.student_recommendations WHERE assessment_id = 'enem-2018' GROUP BY 1
         )
-        SELECT DISTINCT items, last, practice >= 7 FROM marts.student_scores LEFT JOIN lists USING (student_id)
+        SELECT DISTINCT items, last, practice >= 7
+        FROM marts.student_scores LEFT JOIN lists USING (student_id)
         WHERE assessment_id = 'enem-2018' AND score > 0
         """
     ) == [(10, 10, True)]
@@ -105,14 +106,15 @@ def test_lists_hold_only_what_they_may(school):
         JOIN core.students USING (assessment_id, student_id)
         JOIN core.items ON items.assessment_id = item_assessment_id AND items.item_id = listed.item_id
         LEFT JOIN marts.student_scores AS scores
-            ON (scores.assessment_id, scores.student_id, scores.area) = (listed.assessment_id, listed.student_id, listed.area)
+            ON (scores.assessment_id, scores.student_id, scores.area)
+                = (listed.assessment_id, listed.student_id, listed.area)
         LEFT JOIN core.responses
             ON (responses.assessment_id, responses.student_id, responses.item_id)
                 = (item_assessment_id, listed.student_id, listed.item_id)
         """
     )
     assert broken == (0,) * 8
-    offered = "SELECT DISTINCT item_assessment_id FROM marts.item_exposure WHERE assessment_id = ? AND as_practice > 0"
+    offered = "SELECT item_assessment_id FROM marts.item_exposure WHERE assessment_id = ? AND as_practice > 0"
     assert {"enem-2016", "enem-2022"} <= {name for (name,) in school.query(offered, "enem-2018")}
     assert set(school.query(offered, "mock")) == {("enem-2016",), ("enem-2018",)}
 
@@ -137,7 +139,8 @@ def test_the_published_relevances_account_for_the_overall_trait(school):
     assert error < 0.2 * spread
     assert school.query(
         """
-        SELECT max(abs(listed.relevance - answers.relevance)) < 1e-9 FROM marts.student_recommendations AS listed
+        SELECT max(abs(listed.relevance - answers.relevance)) < 1e-9
+        FROM marts.student_recommendations AS listed
         JOIN marts.student_relevance AS answers USING (assessment_id, student_id)
         WHERE answers.item_id = because_item_id
         """
@@ -243,7 +246,8 @@ def test_success_on_real_hidden_answers_is_as_expected(site, shared_data):
     row = {student: at for at, student in enumerate(truth[:, 0])}
     listed = site.query(
         """SELECT student_id, item_id, expected_success, ntile(4) OVER (ORDER BY overall)
-        FROM marts.student_recommendations JOIN marts.student_traits USING (student_id) WHERE kind = 'practice'"""
+        FROM marts.student_recommendations JOIN marts.student_traits USING (student_id)
+        WHERE kind = 'practice'"""
     )
     error = np.array(
         [int(truth[row[student], names.index(item)]) - chance for student, item, chance, _ in listed]
