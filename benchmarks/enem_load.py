@@ -56,7 +56,7 @@ def main(folder: Path, store: Path) -> None:
     with timed("sample 100,000"):
         assessment.sample(100_000)
     with timed("sample by booklet"):
-        assessment.sample(4_000, area="MT", chosen=True, per_booklet=300)
+        assessment.sample(4_000, area="MT", chosen=True, per_booklet=1_200)
 
     with connect(spill=store / "spill") as database:
         database.execute(f"ATTACH {literal(store / 'release.duckdb')} (STORAGE_VERSION 'v1.2.0')")

@@ -98,21 +98,31 @@ class Assessment:
         It is the same for any row order or split into files, and any run of its rows is a fair sample.
         `per_booklet` adds, after those, whoever else is among that many lowest draws of a booklet.
         """
+        wanted = {
+            at: each.students
+            for at, each in enumerate(self.booklets)
+            if per_booklet and area in (None, each.area)
+        }
+        wanted = {at: students for at, students in wanted.items() if students}
         # Draws are uniform and shards are sorted by them, so a small sample reads only the head of each.
-        share = 1.0 if per_booklet else 1.2 * (n + 1000) / max(self.students, 1)
+        share = 1.2 * max(
+            [(n + 1000) / max(self.students, 1), *((per_booklet + 20) / each for each in wanted.values())]
+        )
         while True:
             parts = [self._students(shard, area, share) for shard in self.shards]
-            if share >= 1 or sum(map(len, parts)) >= n:
+            draw = np.concatenate([part.draw for part in parts])
+            booklet = {
+                each: np.concatenate([part.booklet[:, each] for part in parts]) for each in parts[0].areas
+            }
+            sitters = [
+                np.flatnonzero(booklet[self.areas.index(self.booklets[at].area)] == at) for at in wanted
+            ]
+            if share >= 1 or (len(draw) >= n and all(len(rows) >= per_booklet for rows in sitters)):
                 break
             share *= 2
-        draw = np.concatenate([part.draw for part in parts])
         picked = _lowest(draw, n)
-        if per_booklet:
-            for area_index in parts[0].areas:
-                booklet = np.concatenate([part.booklet[:, area_index] for part in parts])
-                for each in np.flatnonzero(np.bincount(booklet + 1, minlength=1)[1:]):
-                    rows = np.flatnonzero(booklet == each)
-                    picked[rows] |= _lowest(draw[rows], per_booklet)
+        for rows in sitters:
+            picked[rows] |= _lowest(draw[rows], per_booklet)
         picks = np.split(picked, np.cumsum([len(part) for part in parts])[:-1])
         answers = self._answers(
             [
