@@ -13,7 +13,7 @@ from models.exams.posterior import Grid
 Model = Literal["1PL", "2PL", "3PL"]
 
 # Normal priors on slope, intercept and logit of c: means, then standard deviations.
-PRIOR_3PL = np.array([1.5, 0.0, -1.5]), np.array([2.0, 10.0, 1.0])
+PRIOR_3PL = np.array([1.5, 0.0, -1.5]), np.array([4.0, 15.0, 1.0])
 PRIOR_1PL_2PL = np.array([1.0, 0.0, 0.0]), np.array([0.5, 2.0, 1.0])
 # The latter widens, up to tenfold, as an item's rarer outcome passes 10 answers or the item 200, so that
 # thin data is shrunk and ample data gives the maximum-likelihood estimate.

@@ -46,12 +46,14 @@ def select(
     """
     anchors = ItemCurves.unknown(correct.shape[1]) if anchors is None else anchors
     seen = correct >= 0
-    answers = seen.sum(axis=0)
+    answers, right = seen.sum(axis=0), (correct == 1).sum(axis=0)
     per_item, per_student = int(np.median(answers[answers > 0])), int(np.median(seen.sum(axis=1)))
     bearable: list[Model] = [
         name for name, need in NEEDS.items() if per_item >= need[0] and per_student >= need[1]
     ]
-    reason = f"the median item has {per_item:,} answers and the median student {per_student:,}"
+    reason = f"the median number of answers is {per_item:,} an item and {per_student:,} a student"
+    if not np.median(np.minimum(right, answers - right)[answers > 0]):
+        bearable, reason = [], "most items are right for everyone or for no one"
 
     def fit(name: Model, rows: np.ndarray = correct) -> Calibration:
         return calibrate(rows, name, anchors=anchors, most_steps=most_steps)

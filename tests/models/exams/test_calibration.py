@@ -104,8 +104,14 @@ def test_linking_finds_the_population():
 
 @pytest.mark.parametrize(
     ("students", "guessing", "model", "is_shrunken"),
-    [(30, 0.2, "1PL", True), (150, 0.0, "1PL", False), (500, 0.2, "2PL", False), (3000, 0.0, "2PL", False), (3000, 0.25, "3PL", False)],
-)  # fmt: skip
+    [
+        (30, 0.2, "1PL", True),
+        (150, 0.0, "1PL", False),
+        (500, 0.2, "2PL", False),
+        (3000, 0.0, "2PL", False),
+        (3000, 0.25, "3PL", False),
+    ],
+)
 def test_the_model_is_what_the_data_can_bear(students, guessing, model, is_shrunken):
     chosen = select(simulate(students, 20, guessing=guessing)[1])
     assert (chosen.fit.model, chosen.is_shrunken) == (model, is_shrunken)

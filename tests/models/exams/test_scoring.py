@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from models.exams import posterior
-from models.exams.colours import FAR_BETTER, sheet_evidence
+from models.exams.colours import rival_of_class, sheet_evidence, stray_sheets
 from models.exams.curves import ItemCurves
 from models.exams.scoring import ENEM_SCALES, agrees, estimate_abilities
 from models.exams.trial import Rule
@@ -67,6 +67,10 @@ def test_only_the_true_colour_explains_a_sheet(test):
     curves, correct, rng = test
     key, order = rng.integers(5, size=45), rng.permutation(45)
     chosen = np.where(correct == 1, key, (key + rng.integers(1, 5, correct.shape)) % 5).astype(np.int8)
-    odds = sheet_evidence(chosen, Rule(curves, key)) - sheet_evidence(chosen, Rule(curves[order], key[order]))
-    assert odds.min() > -FAR_BETTER
-    assert (odds[correct.sum(axis=1) >= 25] > FAR_BETTER).all()
+    rules = Rule(curves, key), Rule(curves[order], key[order])
+    evidence = np.stack([sheet_evidence(chosen, rule) for rule in rules])
+    assert not stray_sheets(evidence).any()
+    assert stray_sheets(evidence[::-1])[correct.sum(axis=1) >= 28].all()
+    assert (rival_of_class(evidence[:, :30]), rival_of_class(evidence[::-1, :30])) == (0, 1)
+    for guesses in rng.integers(5, size=(30, 30, 45), dtype=np.int8):
+        assert rival_of_class(np.stack([sheet_evidence(guesses, rule) for rule in rules])) == 0

@@ -8,8 +8,8 @@ def shown(sizes):
         "None", "NULL"
     )
     counts = f"""(
-        SELECT 'MT' AS area, 0 AS sitting, '1' AS skill, NULL AS exam_state, NULL AS school_type, NULL AS class,
-            *, students AS answers, 1 AS right_answers
+        SELECT 'MT' AS area, 0 AS sitting, '1' AS skill, NULL AS exam_state, NULL AS school_type,
+            NULL AS class, *, students AS answers, 1 AS right_answers
         FROM (VALUES {rows}) AS sizes (school, students)
     )"""
     select = (

@@ -52,5 +52,5 @@ def test_lsat_parameters_are_those_of_ltm_and_mirt(published, name, second, a, o
 
 
 def test_the_miskeyed_item_of_sat12_is_found(published):
-    doubtful = "SELECT item_id, suggested_key FROM marts.item_statistics WHERE is_key_doubtful AND assessment_id = 'sat12'"
-    assert published.query(doubtful) == [("Item.32", "3")]
+    doubtful = "SELECT item_id, suggested_key FROM marts.item_statistics WHERE is_key_doubtful"
+    assert published.query(f"{doubtful} AND assessment_id = 'sat12'") == [("Item.32", "3")]

@@ -152,7 +152,8 @@ def test_the_model_is_compared_with_a_baseline_and_abilities_read_back(night):
     assert metrics["log_loss"][0] < metrics["item_mean_log_loss"][0]
     shard = next(each for each in state.outputs if each.step == "score_shard")
     [(key, theta)] = night.query(
-        "SELECT student_key, theta FROM marts.student_scores JOIN core.students USING (assessment_id, student_id) "
+        "SELECT student_key, theta FROM marts.student_scores "
+        "JOIN core.students USING (assessment_id, student_id) "
         "WHERE assessment_id = 'enem-2018' AND area = 'MT' AND status = 'reproduced' LIMIT 1"
     )
     found = read_theta(shard, 4)(np.array([key, 0]))
