@@ -23,14 +23,16 @@ WORD_DROPOUT = 0.1
 class Encoder(nn.Module):
     def __init__(self, source: str | Path, labels: int) -> None:
         """`source` is a model's name on the Hugging Face hub, or a folder."""
-        from transformers import AutoModel, AutoTokenizer
+        from transformers import AutoModel, AutoTokenizer, logging
 
+        logging.disable_progress_bar()
         super().__init__()
         self.tokenizer: Any = AutoTokenizer.from_pretrained(source)
         self.body = AutoModel.from_pretrained(source, dtype=torch.float32, attn_implementation="eager")
         self.padding = self.tokenizer.pad_token_id or 0
         self.head = nn.Linear(self.body.config.hidden_size, labels)
         nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
         marked = self.tokenizer("a", return_special_tokens_mask=True)
         ids, special = marked["input_ids"], marked["special_tokens_mask"]
         self.opening, self.closing = ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]

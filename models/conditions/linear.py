@@ -18,7 +18,7 @@ class Linear:
     weights: np.ndarray  # (columns, machines, labels + 1); the last is a feature's share of the squared norm
     powers: np.ndarray  # (machines,) of the squared norm, by which a machine's sum is divided
     bias: np.ndarray  # (labels,)
-    length_scale: np.ndarray  # mean and deviation of the log of the number of words
+    length_scale: np.ndarray  # of the log of the number of words: mean, deviation, and the range seen
     calibration: np.ndarray  # (terms, labels)
 
     @cached_property
@@ -44,5 +44,6 @@ class Linear:
 
 def calibration_terms(margins: np.ndarray, lengths: np.ndarray, length_scale: np.ndarray) -> np.ndarray:
     """What a margin is worth depends on the text's length: (texts, labels) -> (texts, 2 * labels + 3)."""
-    length = ((np.log1p(lengths) - length_scale[0]) / length_scale[1]).clip(-3, 3)[:, None]
+    mean, deviation, low, high = length_scale
+    length = (np.log1p(lengths).clip(low, high)[:, None] - mean) / deviation
     return np.hstack([margins, 0.5 * margins * length, length, length**2, np.full_like(length, 3)])

@@ -65,7 +65,8 @@ def fit_linear(
         weights[columns, place, :-1], weights[columns, place, -1] = slopes / typical, values**2
         bias, margins = bias + intercepts, margins + held_out
 
-    length_scale = np.array([np.log1p(lengths).mean(), np.log1p(lengths).std() + 0.1])
+    size = np.log1p(lengths)
+    length_scale = np.array([size.mean(), size.std() + 0.1, *np.quantile(size, [0.005, 0.995])])
     terms = calibration_terms(margins, lengths, length_scale)
     calibration = fit_softmax(terms, labels)
     powers = np.array([machine.power for machine in MACHINES])
@@ -128,5 +129,5 @@ def _dense(array: np.ndarray) -> Tensor:
 def _sparse(matrix: sparse.csr_array) -> Tensor:
     matrix.sort_indices()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # torch calls CSR a beta
-        parts = matrix.indptr, matrix.indices, matrix.data
-        return torch.sparse_csr_tensor(*map(torch.as_tensor, parts), matrix.shape).to(device())
+        starts, columns, values = map(torch.as_tensor, (matrix.indptr, matrix.indices, matrix.data))
+        return torch.sparse_csr_tensor(starts, columns, values, matrix.shape).to(device())

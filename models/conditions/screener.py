@@ -76,7 +76,7 @@ class Screener:
         risk = probabilities[:, self.is_risk].sum(1)
         parts = [
             (row, part)
-            for row in np.flatnonzero(words.lengths > 2 * PASSAGE)
+            for row in np.flatnonzero(words.lengths > 2 * PASSAGE).tolist()
             for part in passages(texts[row])
         ]
         if parts:
@@ -84,7 +84,7 @@ class Screener:
             np.maximum.at(risk, list(rows), self.probabilities(long_texts)[:, self.is_risk].sum(1))
         familiar = familiarity(words, self.is_known)
         reason = np.select([words.lengths == 0, familiar < LEAST_FAMILIARITY], [EMPTY, UNFAMILIAR], "")
-        flagged = (risk >= self.threshold) | (reason != "")
+        flagged = (risk >= self.threshold) | self.is_risk[probabilities.argmax(1)] | (reason != "")
         return Screening(probabilities, risk.clip(max=1), flagged, reason, words.lengths, familiar)
 
     def save(self, folder: Path) -> None:
@@ -104,7 +104,7 @@ class Screener:
             kind: getattr(import_module(f"models.conditions.{kind}"), kind.title()).load(folder / kind)
             for kind in described["members"]
         }
-        return cls(**described, **load_file(folder / "screener.safetensors"))
+        return cls(**described | load_file(folder / "screener.safetensors"))
 
 
 def passages(text: str) -> list[str]:

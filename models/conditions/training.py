@@ -88,10 +88,12 @@ def contend(
     probabilities = screener.pool(list(logits))
     risk = probabilities[:, screener.is_risk].sum(1)
     by_label = [risk[labels == label] for label in np.flatnonzero(screener.is_risk)]
+    # An easy corpus would allow a threshold so high that a text more likely at risk than not went unseen.
+    threshold = min(0.5, *(recall_threshold(scores, recall) for scores in by_label))
     judged = examples.is_validation[unseen]
     truth, probabilities = labels[judged], probabilities[judged]
     return Contender(
-        replace(screener, threshold=min(recall_threshold(scores, recall) for scores in by_label)),
+        replace(screener, threshold=threshold),
         float(-np.log(probabilities[np.arange(len(truth)), truth].clip(min=1e-12)).mean()),
         macro_f1(confusion(truth, probabilities.argmax(1), len(examples.names))),
         min(map(len, by_label)),

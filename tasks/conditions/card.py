@@ -22,7 +22,8 @@ CARD = """\
 ## Purpose
 
 It orders students' texts for a counsellor, who reads them and decides. It flags a text when the probability
-of {risk_labels} reaches {threshold:.3g}, and when the text is empty or unlike the training texts.
+of {risk_labels} reaches {threshold:.3g} or is the highest, and when the text is empty or unlike the
+training texts.
 
 ## Uses ruled out
 

@@ -1,5 +1,8 @@
 """Students' texts only ever accumulate. Each file adds the texts that no earlier file had."""
 
+from dataclasses import dataclass, field
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,6 +15,14 @@ from warehouse.conditions.tables import STUDENT_ROWS, STUDENT_TEXTS
 from warehouse.inbox import InboxFile
 from warehouse.manifest import Source
 from warehouse.store import Facts, Output, scan
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The texts of the files that came before. The last one's fingerprint stands for them all."""
+
+    fingerprint: str = ""
+    files: tuple[Path, ...] = field(default=(), compare=False)
 
 
 @step(version=1)
@@ -36,24 +47,23 @@ def new_texts_by_file(scope: Scope, sources: list[Source]) -> dict[Source, Outpu
         sources, key=lambda s: (arrival.get(s.output.path.name, arrival[s.checksum]), s.identity)
     )
     found: dict[Source, Output] = {}
+    earlier, in_inbox = Earlier(), {file.identity for file in scope.files}
     for source in ordered:
-        earlier = [texts for texts in found.values() if texts.facts["parts"]]
-        found[source] = take_new_texts(scope, source, earlier)
-        if source.identity in {file.identity for file in scope.files}:
+        found[source] = new = take_new_texts(scope, source, earlier)
+        earlier = Earlier(new.fingerprint, (*earlier.files, *new.files(STUDENT_TEXTS)))
+        if source.identity in in_inbox:
             _say_what_was_unread(scope, source)
     return found
 
 
 @step(version=1)
-def take_new_texts(work: Work, source: Source, earlier: list[Output]) -> Facts:
+def take_new_texts(work: Work, source: Source, earlier: Earlier) -> Facts:
     files = source.output.files(STUDENT_ROWS)
     if not files:
         return {"parts": 0}
-    first_lines = f"""
-        SELECT min(line) AS line FROM {scan(files)}
-        ANTI JOIN core.student_texts USING (text_key) GROUP BY text_key
-    """
-    new = np.sort(work.sql(first_lines, *earlier).fetchnumpy()["line"])
+    unseen = f"ANTI JOIN {scan(earlier.files)} USING (text_key)" if earlier.files else ""
+    first_lines = f"SELECT min(line) AS line FROM {scan(files)} {unseen} GROUP BY text_key"
+    new = np.sort(work.connection.sql(first_lines).fetchnumpy()["line"])
     parts, repeats = 0, []
     for file in files:
         lines = pq.ParquetFile(file).read(["line"])[0].to_numpy()

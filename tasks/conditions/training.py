@@ -164,10 +164,10 @@ def _examples(corpus: Output) -> tuple["Examples", dict[str, int]]:
         side: sum(row["split"] == side for row in rows) for side in ("train", "validation", "test", "unused")
     }
     if min(sizes["train"], sizes["validation"], sizes["test"]) < FEWEST_HELD_OUT:
-        families = len({row["family_id"] for row in rows})
+        groups = len({row["family_id"] for row in rows})
         raise Refusal(
             FOLDER,
-            f"its {len(rows):,} distinct texts form {families:,} groups of near duplicates or of one author, "
+            f"its {len(rows):,} distinct texts form {groups:,} groups of near duplicates or of one author, "
             "too few to hold some out for validation and testing.",
             "Add texts that differ from these, by more authors.",
         )

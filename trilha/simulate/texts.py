@@ -21,14 +21,14 @@ FEELINGS = {
     " | I enjoyed the match | everything went fine | I am proud of my drawing | the film was fun",
     "Stress": "the deadlines keep piling up | I have too much homework | the pressure gives me headaches"
     " | there is never enough time | the workload wears me out | my schedule is too tight",
-    "Anxiety": "my heart races | I worry about everything | I feel nervous and restless | I had a panic attack"
+    "Anxiety": "my heart races | I worry all the time | I feel nervous and restless | I had a panic attack"
     " | my hands shake with fear | I keep expecting something bad",
     "Depression": "I feel empty and numb | nothing interests me any more | I can hardly get out of bed"
     " | I cry for no reason | I feel worthless and alone | the sadness never lifts",
     "Suicidal": "I do not want to be alive | I think about ending my life | I wish I could die"
     " | I have thoughts of suicide | I see no reason to keep living | I want to say goodbye for good",
 }
-TIMES = "today | yesterday | lately | on Monday | this week | at night | since March | most mornings | after lunch"
+TIMES = "today | yesterday | lately | on Monday | this week | at night | since March | most mornings"
 PEOPLE = (
     "my sister | my cousin | our teacher | a neighbour | my grandfather | the coach | a classmate | my aunt"
 )
