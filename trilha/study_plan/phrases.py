@@ -50,7 +50,7 @@ ENGLISH = {
     "place_note": "Questions are counted from the start of their area in the regular sitting's booklet, so "
     "the printed number may differ. Count only the foreign language that you chose.",
     "curve_note": "Chances on other years' questions come from their official difficulty.",
-    "thin_note": "Few students took this test, so the chances are rough.",
+    "thin_note": "This test's answers give little to go on, so the chances are rough.",
     "made_by": "Made by Trilha with the model {version}.",
 }
 
@@ -104,6 +104,6 @@ PORTUGUESE = {
     "place_note": "As questões são contadas a partir do início da área, no caderno da aplicação regular; o "
     "número impresso pode ser outro. Conte apenas a língua estrangeira que você escolheu.",
     "curve_note": "As chances nas questões de outros anos vêm da dificuldade oficial de cada uma.",
-    "thin_note": "Poucos estudantes fizeram esta prova, por isso as chances são aproximadas.",
+    "thin_note": "As respostas a esta prova trazem pouca informação: as chances são aproximadas.",
     "made_by": "Feito pelo Trilha com o modelo {version}.",
 }

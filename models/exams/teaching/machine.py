@@ -9,19 +9,20 @@ An item that is not `coupled` depends on the traits in the same way, but is left
 say in what the population looks like. That suits items that few students saw.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
 from scipy.special import expit
-from torch import Tensor
 
-from models.exams.teaching.nodes import Sheets, array, tensor, thin
+from models.exams.teaching.nodes import Posterior, Sheets, array, tensor, thin
 
 NEARLY_COMPLETE = 0.1  # the share of missing answers up to which a mean field stands in for the nodes
 MEAN_FIELD_STEPS = 3
 CHUNK_CELLS = 1 << 20
+BATCH = 2048  # bounds memory where every student has their own pattern of gaps
 LOGIT_LIMIT = 30.0
 
 
@@ -70,9 +71,7 @@ class Machine:
 
     def log_likelihood(self, correct: np.ndarray) -> np.ndarray:
         """(students,): log p of the answers that each student gave."""
-        return array(
-            torch.cat([each.log_likelihood for each in Sheets(correct).posteriors(*self._tensors())])
-        )
+        return array(torch.cat([each.log_likelihood for each in self._posteriors(correct)]))
 
     def infer(self, correct: np.ndarray, items: np.ndarray | None = None) -> np.ndarray:
         """E[t | answers]: float32 (students, traits). `items` names the columns, if some are left out."""
@@ -88,8 +87,7 @@ class Machine:
         traits = np.empty((len(correct), self.traits), np.float32)
         if easy.any():
             traits[easy] = self._mean_field(correct[easy], items)
-        intercepts, slopes, nodes, log_prior = self._tensors()
-        posteriors = Sheets(correct[~easy]).posteriors(intercepts[items], slopes[items], nodes, log_prior)
+        nodes, posteriors = thin(tensor(self.nodes)), self._posteriors(correct[~easy], items)
         traits[~easy] = array(torch.cat([each.weights @ nodes for each in posteriors]))
         return traits
 
@@ -99,14 +97,13 @@ class Machine:
 
         Both are (students, items), and mean nothing where the item was not presented.
         """
-        intercepts, slopes, nodes, log_prior = self._tensors()
-        logits = (intercepts + nodes @ slopes.T).clamp(-LOGIT_LIMIT, LOGIT_LIMIT)
-        along = nodes @ tensor(directions).T
+        logits = tensor(self.logits(self.nodes).clip(-LOGIT_LIMIT, LOGIT_LIMIT))
+        along = tensor(self.nodes @ directions.T)
         # Dividing the posterior by an answer's likelihood takes that answer out of it.
         undo_right, undo_wrong = 1 + (-logits).exp(), 1 + logits.exp()
         tables = torch.cat([undo_right, undo_wrong, undo_right * along, undo_wrong * along], dim=1)
         chance, position = np.empty((2, *correct.shape), np.float32)
-        for each in Sheets(correct).posteriors(intercepts, slopes, nodes, log_prior):
+        for each in self._posteriors(correct):
             right, wrong, at_right, at_wrong = (each.weights @ tables).chunk(4, dim=1)
             is_right = tensor(correct[each.rows] == 1, torch.bool)
             chance[each.rows] = array((1 / right).where(is_right, 1 - 1 / wrong))
@@ -137,5 +134,13 @@ class Machine:
             traits[rows] = array(mean)
         return traits
 
-    def _tensors(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        return tensor(self.intercepts), tensor(self.slopes), thin(tensor(self.nodes)), tensor(self.log_prior)
+    def _posteriors(
+        self, correct: np.ndarray, items: np.ndarray | slice = slice(None)
+    ) -> Iterator[Posterior]:
+        weights = [
+            tensor(each) for each in (self.intercepts[items], self.slopes[items], self.nodes, self.log_prior)
+        ]
+        for start in range(0, len(correct), BATCH):
+            for each in Sheets(correct[start : start + BATCH]).posteriors(*weights):
+                first = start + each.rows.start
+                yield replace(each, rows=slice(first, first + len(each.weights)))

@@ -211,7 +211,7 @@ def _packed(lists: "Lists") -> np.ndarray:
 def _ragged(values: np.ndarray, keep: np.ndarray) -> pa.ListArray:
     if keep.all():
         return pa.ListArray.from_arrays(
-            np.arange(0, values.size + 1, values.shape[1], np.int32), values.ravel()
+            np.arange(0, values.size + 1, values.shape[1], dtype=np.int32), values.ravel()
         )
     return pa.ListArray.from_arrays(np.append(0, keep.sum(axis=1).cumsum()).astype(np.int32), values[keep])
 

@@ -48,12 +48,13 @@ class ServedTeacher:
 
     @cached_property
     def teacher(self) -> Teacher:
-        items, settings, codes = self.items, self.summary["settings"], {}
-        for index, item in enumerate(items):  # an item of no known skill is a skill of its own
-            codes.setdefault((item["area"], item["skill"] or index), len(codes))
+        items, settings = self.items, self.summary["settings"]
+        # An item of no known skill is a skill of its own.
+        skills = [(item["area"], item["skill"] or index) for index, item in enumerate(items)]
+        codes = {skill: code for code, skill in enumerate(dict.fromkeys(skills))}
         known = Catalogue(
             area=np.array([self.areas.index(item["area"]) for item in items]),
-            skill=np.array([codes[item["area"], item["skill"] or index] for index, item in enumerate(items)]),
+            skill=np.array([codes[skill] for skill in skills]),
             curves=ItemCurves.from_rows([[item[name] for name in "abc"] for item in items]),
             **{
                 name: np.array([item[name] for item in items])

@@ -7,22 +7,22 @@ from tasks.settings import Section
 
 class TeachingSettings(Section):
     target_success: float = Field(
-        0.6, ge=0.05, le=0.95, description="The success rate that practice items aim at."
+        default=0.6, ge=0.05, le=0.95, description="The success rate that practice items aim at."
     )
     delta: float = Field(
-        1.0,
+        default=1.0,
         gt=0,
         le=10,
         description="Half the width of the difficulty window, in standard deviations of ability.",
     )
     neighbours: int = Field(
-        500, ge=1, description="How many students of like ability give an item's success rate."
+        default=500, ge=1, description="How many students of like ability give an item's success rate."
     )
-    list_length: int = Field(10, ge=1, le=100, description="Rows in each student's list.")
-    most_traits: int = Field(6, ge=1, le=8, description="The most traits that BIC may choose.")
+    list_length: int = Field(default=10, ge=1, le=100, description="Rows in each student's list.")
+    most_traits: int = Field(default=6, ge=1, le=8, description="The most traits that BIC may choose.")
     sample_size: int = Field(
-        15_000,
+        default=15_000,
         ge=500,
-        le=200_000,
+        le=100_000,
         description="Students sampled for the machine. A fifth of them are held out.",
     )

@@ -35,7 +35,7 @@ def marked_answers(
     correct, is_aside = block.correct, block.blank
     if assessment.kind == "mock" and theta is not None:
         is_aside = is_aside | (block.sat & np.isnan(theta))
-    for area in np.flatnonzero(is_aside.any(axis=0)):
+    for area in np.flatnonzero(is_aside.any(axis=0)).tolist():
         correct[is_aside[:, area], block.columns(assessment.items, area)] = NOT_PRESENTED
     return correct, is_aside
 

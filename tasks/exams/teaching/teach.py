@@ -79,6 +79,9 @@ def _champion(
             scope.say("Every sheet is blank, so there are no traits or study plans.")
             return None
         packaged = package_teacher(scope, fitted, offered, settings)
-        if champion := register(scope, ROLES[fitted.facts["kind"]], packaged).champion:
+        registration = register(scope, ROLES[fitted.facts["kind"]], packaged)
+        if champion := registration.champion:
+            if failed := "; ".join(registration.failed_gates):
+                scope.say(f"Study plans come from the earlier {champion.model_version}: {failed}.", loud=True)
             return champion
     raise RuntimeError("the shrunken 1PL failed its gate")
