@@ -72,6 +72,11 @@ def main(folder: Path, store: Path) -> None:
         ).fetchall()[0]
         with timed("one student's responses"):
             database.execute("FROM core.responses WHERE student_id = ?", student).fetchall()
+        with timed("one item's responses"):
+            item = assessment.items.item_id[0]
+            database.execute(
+                "SELECT count_if(is_correct) FROM core.responses WHERE item_id = ?", [item]
+            ).fetchall()
         with timed("one DuckDB scan of the CSV"):
             counts = ", ".join(f"max({name})" for name in loader.columns)
             database.execute(

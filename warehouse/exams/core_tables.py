@@ -219,16 +219,17 @@ RESPONSES = Table(
                 coalesce(scoring_curves.answer_key, items.answer_key) AS answer_key,
                 scoring_curves.answer_key <> coalesce(items.answer_key, '') AS is_repaired
             FROM core.items LEFT JOIN marts.scoring_curves USING (assessment_id, item_id)
+        ), keyed_places AS (
+            SELECT assessment_id, booklet, place - 1 AS shift, item_id, area, answer_key
+            FROM storage.places JOIN keyed_items USING (assessment_id, item)
         ), marks AS (
-            SELECT assessment_id, student_id, item,
-                ((low >> (place - 1)) & 1) + 2 * ((middle >> (place - 1)) & 1)
-                    + 4 * ((high >> (place - 1)) & 1) AS mark
-            FROM area_sheets JOIN storage.places USING (assessment_id, booklet)
+            SELECT assessment_id, student_id, item_id, area, answer_key,
+                ((low >> shift) & 1) + 2 * ((middle >> shift) & 1) + 4 * ((high >> shift) & 1) AS mark
+            FROM area_sheets JOIN keyed_places USING (assessment_id, booklet)
         )
         SELECT assessment_id, student_id, item_id, area,
             {list(SHEET_OPTIONS)}[mark + 1] AS answer, answer = answer_key AS is_correct
-        FROM marks JOIN keyed_items USING (assessment_id, item)
-        WHERE mark <> {NOT_SHOWN}
+        FROM marks WHERE mark <> {NOT_SHOWN}
         UNION ALL
         SELECT assessment_id, student_id, item_id, area, answer,
             CASE WHEN is_repaired AND answer IS NOT NULL THEN answer = answer_key ELSE is_correct END

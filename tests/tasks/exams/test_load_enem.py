@@ -147,6 +147,7 @@ def test_every_way_of_shipping_a_year_gives_its_answers(site, year):
         for at, row in enumerate(rows)
     ]
     site.put("enem/export 2017.csv.gz", gzip.compress(saved(rows, ",", "utf-8-sig")))
+    items = [item | {"CO_ITEM": f"{int(item['CO_ITEM']):,}"} for item in items]
     site.put("enem/copied in 2026.csv", saved(items, ",", "utf-8"))
 
     site.put("enem/two years.csv", saved(years[2019][0] + years[2020][0]))

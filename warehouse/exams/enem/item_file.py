@@ -54,6 +54,8 @@ def read_item_file(table: Table) -> tuple[list[Printed], Account]:
         return rows[column] if column else pa.nulls(len(rows), pa.string())
 
     def text(column: pa.Array) -> pa.Array:
+        # These ids are whole numbers, which a spreadsheet may have given a thousands mark.
+        column = pc.replace_substring_regex(column, r"^(\d{1,3})[.,](\d{3})$", r"\1\2")
         return pc.if_else(cells.missing(column), None, cells.ids(column))
 
     names = ["NU_PARAM_A", "NU_PARAM_B", "NU_PARAM_C"]
