@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from models.exams.ascent import Ascent, Chart, Linear, ascend
 from models.exams.curves import ItemCurves
-from models.exams.likelihood import information, value_and_gradient
+from models.exams.likelihood import MOST_COUPLED_ITEMS, information, information_if_known, value_and_gradient
 from models.exams.parameters import Model, Parameters
 from models.exams.posterior import Answers, Grid
+from models.exams.sparse_answers import SparseAnswers
 
 REACH = 5.5  # of the grid, in standard deviations
 # A large sample is approached through random subsets, each this many times the last.
@@ -19,6 +19,7 @@ FIRST_SUBSET, SUBSET_GROWTH = 4_000, 8
 INFORMATION_STUDENTS = 65_536
 # Up to this many students, errors come from the observed information and not the cross-product.
 FEW_STUDENTS = 10_000
+SPARSE = 0.2  # the share of cells answered, below which a large bank is walked answer by answer
 
 
 @dataclass(frozen=True)
@@ -63,40 +64,42 @@ def calibrate(
     anchors = ItemCurves.unknown(items) if anchors is None else anchors.where(right + wrong > 0)
     parameters = Parameters(model, right, wrong, anchors)
 
-    def posterior_information(
+    is_sparse = items > MOST_COUPLED_ITEMS and (right + wrong).sum() < SPARSE * correct.size
+
+    def sampled_information(
         point: np.ndarray, size: int, used: int, observed: bool = False
-    ) -> sparse.csc_array:
+    ) -> sparse.csr_array:
         used = min(size, used, INFORMATION_STUDENTS)
         some = answers if used == students else Answers(correct[order[:used]])
-        matrix = information(some, parameters.items(point), grid, observed=observed) * (size / used)
-        prior = sparse.diags_array(parameters.prior_sd**-2.0)
-        return sparse.csc_array(parameters.map.T @ matrix @ parameters.map + prior)
+        return information(some, parameters.items(point), grid, observed=observed) * (size / used)
 
-    def climb(some: Answers, point: np.ndarray, tolerance: float) -> Ascent:
+    def climb(some: Answers | SparseAnswers, point: np.ndarray, tolerance: float) -> Ascent:
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient = value_and_gradient(some, parameters.items(point), grid)
             prior, prior_gradient = parameters.log_prior(point)
             return value + prior, parameters.map.T @ gradient.T.ravel() + prior_gradient
 
         def survey(point: np.ndarray) -> tuple[Linear, Chart]:
-            solve = splu(
-                posterior_information(point, some.students, max(FEW_STUDENTS, some.students // 4))
-            ).solve
-            return solve, parameters.chart(point, some.students, grid)
+            if isinstance(some, SparseAnswers):
+                matrix = information_if_known(some, parameters.items(point), grid)
+            else:
+                matrix = sampled_information(point, some.students, max(FEW_STUDENTS, some.students // 4))
+            return parameters.inverse(matrix), parameters.chart(point, some.students, grid)
 
-        noise = 1e-5 * some.students * max(1, items / 50)
+        noise = 1e-5 * some.students * max(1, (right + wrong).sum() / students / 50)
         return ascend(objective, survey, point, tolerance=tolerance, noise=noise, most_steps=most_steps)
 
     point = parameters.start
     sizes = [students // SUBSET_GROWTH**power for power in range(4, 0, -1)]
-    for size in (size for size in sizes if size >= FIRST_SUBSET):
+    for size in (size for size in sizes if size >= FIRST_SUBSET and not is_sparse):
         point = climb(Answers(correct[order[:size]]), point, tolerance=1.0).point
-    tolerance = max(1e-6, 2e-8 * students)
-    top = climb(answers, point, tolerance)
+    # Over thousands of parameters, a looser total is still a tiny share of each one's error.
+    tolerance = max(1e-6, 2e-8 * students, 1e-4 * items * is_sparse)
+    top = climb(SparseAnswers(correct) if is_sparse else answers, point, tolerance)
 
     curves, derivatives = parameters.report(top.point)
-    few = students <= FEW_STUDENTS
-    variances = _variances(posterior_information(top.point, students, students, observed=few), derivatives)
+    matrix = sampled_information(top.point, students, students, observed=students <= FEW_STUDENTS)
+    variances = _variances(parameters.inverse(matrix), derivatives)
     errors = ItemCurves(*np.sqrt(np.where(variances > 0, variances, np.nan)).reshape(3, items))
     answered = right + wrong > 0
     return Calibration(
@@ -112,8 +115,7 @@ def calibrate(
     )
 
 
-def _variances(information: sparse.csc_array, derivatives: sparse.csr_array) -> np.ndarray:
+def _variances(solve: Linear, derivatives: sparse.csr_array) -> np.ndarray:
     """The delta method, a few hundred quantities at a time so that a large bank fits in memory."""
-    solve = splu(information).solve
     chunks = (derivatives[start : start + 512].toarray().T for start in range(0, derivatives.shape[0], 512))
     return np.concatenate([(chunk * solve(chunk)).sum(axis=0) for chunk in chunks])

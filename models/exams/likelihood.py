@@ -14,6 +14,7 @@ from torch import Tensor
 
 from models.exams.curves import ItemCurves
 from models.exams.posterior import Answers, Grid
+from models.exams.sparse_answers import SparseAnswers
 
 # Past this many items, the information matrix keeps only each item's own block.
 MOST_COUPLED_ITEMS = 200
@@ -28,8 +29,10 @@ class Counts:
     log_likelihood: float
 
 
-def expected_counts(answers: Answers, curves: ItemCurves, grid: Grid) -> Counts:
+def expected_counts(answers: Answers | SparseAnswers, curves: ItemCurves, grid: Grid) -> Counts:
     """The E-step. Blocks are float32 and their sums float64."""
+    if isinstance(answers, SparseAnswers):
+        return Counts(*answers.counts(curves, grid))
     sums = answers.tensor(np.zeros((len(grid.theta), answers.columns))).double()
     log_likelihood = sums.new_zeros(())
     for block in answers.posteriors(curves, grid):
@@ -56,7 +59,9 @@ def score_tables(curves: ItemCurves, theta: np.ndarray) -> tuple[np.ndarray, np.
     return np.nan_to_num(factor * np.exp(np.minimum(wrong - right, 600))), np.nan_to_num(-factor)
 
 
-def value_and_gradient(answers: Answers, parameters: np.ndarray, grid: Grid) -> tuple[float, np.ndarray]:
+def value_and_gradient(
+    answers: Answers | SparseAnswers, parameters: np.ndarray, grid: Grid
+) -> tuple[float, np.ndarray]:
     """The log-likelihood and its gradient, (items, 3)."""
     curves = as_curves(parameters)
     counts = expected_counts(answers, curves, grid)
@@ -115,6 +120,14 @@ def information(
         matrix = sparse.csr_array(own)
     matrix.resize(3 * items, 3 * items)
     return matrix
+
+
+def information_if_known(answers: SparseAnswers, parameters: np.ndarray, grid: Grid) -> sparse.csr_array:
+    """As `information`, were the abilities known. It is too large for errors, but a good guide to steps."""
+    curves = as_curves(parameters)
+    presented = expected_counts(answers, curves, grid).presented
+    right, wrong = score_tables(curves, grid.theta)
+    return _item_blocks(-np.einsum("kqj,lqj->klj", right * presented, wrong))
 
 
 def _products_between_items(scores: Scores, weights: Tensor, design: Tensor) -> Tensor:

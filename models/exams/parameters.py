@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import splu
 from scipy.special import expit, logit
 
 from models.exams.ascent import Chart, Linear
@@ -81,6 +82,11 @@ class Parameters:
         """Up to a constant, with its gradient."""
         z = (point - self.prior_mean) / self.prior_sd
         return -0.5 * float(z @ z), -z / self.prior_sd
+
+    def inverse(self, information: sparse.csr_array) -> Linear:
+        """From the items' information matrix, the inverse of the free numbers', priors included."""
+        prior = sparse.diags_array(self.prior_sd**-2.0)
+        return splu(sparse.csc_array(self.map.T @ information @ self.map + prior)).solve
 
     def chart(self, base: np.ndarray, students: int, grid: Grid) -> Chart:
         """Coordinates around `base` in which an item's curve, rather than its parameters, moves linearly.

@@ -10,7 +10,7 @@ from torch import Tensor
 from models.device import device
 from models.exams.curves import ItemCurves
 
-BLOCK_ROWS = 4096
+BLOCK_ROWS, BLOCK_CELLS = 4096, 2**20
 LN2 = float(np.log(2))
 # Weights below 2 ** -80 change nothing, and would slow the products down as subnormal numbers.
 LOWEST_LOG_WEIGHT = -80.0
@@ -83,16 +83,22 @@ class Answers:
 
     def posteriors(self, curves: ItemCurves, grid: Grid) -> Iterator[Posterior]:
         """Block by block. A block's design is overwritten by the next one's."""
-        # In base 2, because torch's exp2 is four times as fast as its exp.
         table = self.tensor(self.table(*curves.log_probabilities(grid.theta), grid.log_prior) / LN2)
-        buffer = table.new_ones((min(BLOCK_ROWS, self.students), table.shape[1]))
-        for start in range(0, self.students, BLOCK_ROWS):
-            rows = slice(start, min(start + BLOCK_ROWS, self.students))
+        size = max(min(BLOCK_ROWS, BLOCK_CELLS // self.columns, self.students), 1)
+        buffer = table.new_ones((size, self.columns))
+        for start in range(0, self.students, size):
+            rows = slice(start, min(start + size, self.students))
             design = buffer[: rows.stop - start]
             design[:, : self.items] = self._right[rows]
             design[:, self.items : -1] = self._presented[rows]
-            weights = table @ design.T
-            peak = weights.amax(dim=0)
-            total = weights.sub_(peak).clamp_(min=LOWEST_LOG_WEIGHT).exp2_().sum(dim=0)
-            weights.mul_(total.reciprocal())
-            yield Posterior(rows, design, weights, total.log_().add_(peak, alpha=LN2))
+            yield Posterior(rows, design, *normalise(table @ design.T))
+
+
+def normalise(logs: Tensor) -> tuple[Tensor, Tensor]:
+    """(points, students) logs -> weights that sum to 1, in place, and the natural log of their total.
+
+    The logs are in base 2, because torch's exp2 is four times as fast as its exp.
+    """
+    peak = logs.amax(dim=0)
+    total = logs.sub_(peak).clamp_(min=LOWEST_LOG_WEIGHT).exp2_().sum(dim=0)
+    return logs.mul_(total.reciprocal()), total.log_().add_(peak, alpha=LN2)

@@ -44,7 +44,9 @@ def measured_in(state: DatasetState) -> Measured | None:
     return Measured(described[0], scores) if described else None
 
 
-def measure_all(scopes: list[Scope], assembled: Mapping[str, Output], settings: MeasurementSettings) -> None:
+def measure_in_order(
+    scopes: list[Scope], assembled: Mapping[str, Output], settings: MeasurementSettings
+) -> None:
     """Measure each sound scope after those that it takes curves from. Each fails alone."""
     waiting = {scope.dataset: scope for scope in scopes if not scope.failure}
 

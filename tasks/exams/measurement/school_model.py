@@ -9,7 +9,15 @@ from models.exams.calibration import REACH, points_for
 from models.exams.curves import ItemCurves
 from models.exams.scoring import OWN_SCALE
 from models.exams.selection import select
-from tasks.exams.measurement.served import AreaScale, Contents, Row, curve_row, curves_of, standing_of
+from tasks.exams.measurement.served import (
+    ENEM_SCALE,
+    AreaScale,
+    Contents,
+    Row,
+    curve_row,
+    curves_of,
+    standing_of,
+)
 from tasks.exams.measurement.sittings import sample_sittings
 from warehouse.errors import Refusal
 from warehouse.exams.assessment import Assessment
@@ -64,9 +72,10 @@ def fit_own(
                 )
                 chosen = replace(chosen, reason=f"{chosen.reason}; {note}")
             contents.add_fit(name, 0, seen, chosen, anchor_drift=chosen.drift, has_drifted=chosen.has_drifted)
-            scale = replace(
-                scale, points=points_for(block.correct), reach=REACH, mean=fit.mean, spread=fit.spread
-            )
+            # On ENEM's scale the prior stays INEP's, so that scores compare with a mock exam's.
+            if scale.name != ENEM_SCALE:
+                grid = points_for(block.correct), REACH, fit.mean, fit.spread
+                scale = AreaScale(scale.name, scale.slope, scale.intercept, *grid)
             for column, item_id in enumerate(seen):
                 contents.items[item_id] |= curve_row(fit.curves, column)
         for item_id in ids:

@@ -8,6 +8,7 @@ from models.exams.curves import ItemCurves
 from models.exams.linking import link_to_curves
 from models.exams.posterior import Answers, Grid
 from models.exams.selection import select
+from models.exams.sparse_answers import SparseAnswers
 
 
 def simulate(students, items, seed=0, guessing=0.0, mean=0.0, spread=1.0):
@@ -132,3 +133,13 @@ def test_a_small_class_with_odd_items_gets_tame_curves(students):
     assert fit.curves.b[0] < 0 < fit.curves.b[1]
     assert not fit.curves.known[2]
     assert np.nanmax(np.abs(fit.curves.b)) < 6
+
+
+def test_the_sparse_pass_counts_as_the_dense_one_does():
+    curves, correct = simulate(300, 30, guessing=0.2)
+    correct, grid = with_gaps(correct, 0.9), Grid.normal(21, 4)
+    dense, sparse = (
+        likelihood.expected_counts(kind(correct), curves, grid) for kind in (Answers, SparseAnswers)
+    )
+    np.testing.assert_allclose([sparse.right, sparse.presented], [dense.right, dense.presented], atol=1e-4)
+    assert sparse.log_likelihood == pytest.approx(dense.log_likelihood)
