@@ -1,0 +1,92 @@
+"""The release as analysts meet it: its manual, its files during a run, and who can open them."""
+
+import grp
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from benchmarks.fault_rig import run
+from trilha.simulate.school import write_class_test
+from warehouse.database import read_only
+from warehouse.dictionary import dictionary
+from warehouse.workspace import Workspace
+
+DOCS = Path(__file__).parents[2] / "docs"
+QUERIES = re.findall(
+    r"### (.+)\n[^`#]*(?:`[^`]+`[^`#]*)*```sql\n([^`]+)```", (DOCS / "queries.md").read_text()
+)
+HOLD = """
+import duckdb, sys
+held = duckdb.connect(sys.argv[1], read_only=True)
+while input():
+    print(held.execute("SELECT count(*) FROM core.students").fetchall()[0][0], flush=True)
+"""
+
+
+def test_the_dictionary_is_current():
+    is_current = (DOCS / "dictionary.md").read_text() == dictionary()
+    assert is_current, "Type: python -m warehouse.dictionary > docs/dictionary.md"
+
+
+def test_every_documented_query_finds_rows(published):
+    assert len(QUERIES) == (DOCS / "queries.md").read_text().count("```sql")
+    with read_only(Workspace(published).database()) as connection:
+        assert [title for title, sql in QUERIES if not connection.execute(sql).fetchall()] == []
+
+
+def test_the_documented_python_connects(published):
+    [code] = re.findall(r"```python\n([^`]+)```", (DOCS / "analysts.md").read_text())
+    names = {}
+    exec(code.replace("/srv/trilha", str(published)), names)
+    assert {"CN", "CH", "LC", "MT"} <= set(names["scores"]["area"])
+
+
+def test_an_analyst_with_the_file_open_neither_blocks_a_run_nor_sees_it(published, tmp_path):
+    root = shutil.copytree(published, tmp_path / "workspace", symlinks=True)
+    write_class_test(root / "inbox/assessments/another", students=30)
+    command = [sys.executable, "-c", HOLD, root / "current/warehouse.duckdb"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as analyst:
+
+        def students():
+            print("count", file=analyst.stdin, flush=True)
+            return int(analyst.stdout.readline())
+
+        before, held = students(), (root / "current").resolve()
+        assert not run(root).failures
+        shutil.rmtree(held)
+        assert students() == before
+        print(file=analyst.stdin, flush=True)
+    with read_only(Workspace(root).database()) as connection:
+        assert connection.execute("SELECT count(*) FROM core.students").fetchall()[0][0] == before + 30
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="acting as other accounts needs root")
+def test_each_group_reads_its_own_files_and_nothing_else(published):
+    analysts, counsellors, neither = [group for group in grp.getgrall() if group.gr_gid][:3]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        root = shutil.copytree(published, Path(folder, "workspace"), symlinks=True)
+        files = [str(file) for file in root.rglob("*") if file.is_file()]
+
+        def readable(group):
+            script = 'while read -r file; do if [ -r "$file" ]; then echo "$file"; fi; done'
+            account = {"user": 65534, "group": group.gr_gid, "extra_groups": [], "cwd": "/"}
+            listed = "".join(f"{file}\n" for file in files)
+            found = subprocess.check_output(["sh", "-c", script], input=listed, text=True, **account)
+            return {Path(file).relative_to(root / "releases").parts[1] for file in found.splitlines()}
+
+        assert readable(analysts) == set()
+        Workspace(root).settings_file.write_text(
+            f'[releases]\nanalysts_group = "{analysts.gr_name}"\ncounsellors_group = "{counsellors.gr_name}"\n'
+        )
+        assert not run(root).failures
+        files = [str(file) for file in root.rglob("*") if file.is_file()]
+        assert readable(analysts) == {"warehouse.duckdb", "reports"}
+        assert readable(counsellors) == {"restricted.duckdb"}
+        assert readable(neither) == set()
