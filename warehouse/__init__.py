@@ -16,3 +16,5 @@ os.environ.update(
     GX_ANALYTICS_ENABLED="false",
     HF_HUB_DISABLE_TELEMETRY="1",
 )
+# numpy's and scipy's thread pools spin against torch's, which made model fits four times slower.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
