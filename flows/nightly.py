@@ -1,6 +1,5 @@
 """The nightly flow: every pipeline, then one release."""
 
-import os
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,19 +8,18 @@ from importlib.metadata import version
 
 from prefect import Flow, flow, task
 from prefect.cache_policies import NO_CACHE
-from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from flows.alerts import alert_finished, alert_stopped
 from flows.conditions import conditions
 from flows.exams import exams
 from flows.institutions import institutions
+from flows.runners import task_runner
 from flows.settings import Settings, read_settings
 from tasks.build import Build, Progress, explain
 from tasks.housekeeping import finish_erasures
 from tasks.publish import publish_run, record_run
 from tasks.steps import fingerprint
 from warehouse import release
-from warehouse.errors import Refusal
 from warehouse.manifest import Manifest
 from warehouse.workspace import Workspace
 
@@ -91,9 +89,10 @@ def _run_alone(
 
 @flow(name="build-and-publish", validate_parameters=False)
 def build_and_publish(build: Build, settings: Settings, pipelines: list[str]) -> Manifest | None:
+    runner = task_runner(settings.cluster)
     for name in pipelines:
         try:
-            PIPELINES[name].with_options(task_runner=_task_runner(settings))(build, settings)
+            PIPELINES[name].with_options(task_runner=runner)(build, settings)
         except Exception as error:
             build.abandon(name, error)
     record_run(build)
@@ -108,14 +107,3 @@ def publish(build: Build, settings: Settings) -> Manifest | None:
         except Exception as error:
             refusal = explain(error, "publishing", private=True)
     raise refusal
-
-
-def _task_runner(settings: Settings) -> TaskRunner:
-    if settings.cluster.scheduler is None:
-        return ThreadPoolTaskRunner(max_workers=os.cpu_count())
-    try:
-        from prefect_dask import DaskTaskRunner
-    except ModuleNotFoundError:
-        step = 'Install it with `pip install ".[dask]"`, or remove cluster.scheduler.'
-        raise Refusal("trilha.toml", "a cluster needs prefect-dask.", step) from None
-    return DaskTaskRunner(address=settings.cluster.scheduler)

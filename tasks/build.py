@@ -4,12 +4,15 @@ import errno
 import json
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from tasks.settings import RegistrySettings
@@ -22,6 +25,8 @@ from warehouse.workspace import INBOX_FOLDERS, Workspace, write_json
 
 if TYPE_CHECKING:
     from tasks.registry.client import Registry
+
+DATASETS_AT_ONCE = 32
 
 Progress = Callable[[str, str, float | None], None]
 """Told the dataset, the step and None when it starts, then its seconds when it ends."""
@@ -54,6 +59,8 @@ class Build:
         self.before = {n: state for n, state in published.items() if not self.holds.get(n, Hold()).is_dropped}
         self.files, self.refusals = list_inbox(workspace)
         self.scopes: dict[str, Scope] = {}
+        self.registry_lock = RLock()
+        """Held while a dataset uses the registry."""
         self.notes: list[Note] = []
         self.counts: dict[str, int] = {}
         self.timings: list[tuple[str, str, float]] = []
@@ -61,6 +68,10 @@ class Build:
             if not file.name.startswith(tuple(f"inbox/{folder}/" for folder in INBOX_FOLDERS)):
                 step = f"Move it into one of: {', '.join(INBOX_FOLDERS)}."
                 self.refuse(Refusal(file.name, "no pipeline reads this folder.", step))
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        """Prefect sends a flow's parameters to a worker with each task. Of this one, only the run's id goes."""
+        return str, (self.run_id,)
 
     def inbox(self, folder: str) -> list[InboxFile]:
         """The files at any depth under `inbox/FOLDER/`."""
@@ -120,6 +131,23 @@ class Build:
                 self.scopes[name] = scope
                 opened.append(scope)
         return opened
+
+    def each(self, scopes: Iterable["Scope"], work: Callable[["Scope"], object]) -> None:
+        """Attempt `work` on each dataset that is sound so far: in turn here, side by side on a cluster."""
+
+        def attempt(scope: Scope) -> None:
+            with scope.attempt():
+                work(scope)
+
+        sound = [scope for scope in scopes if not scope.failure]
+        if not self.is_distributed:
+            for scope in sound:
+                attempt(scope)
+            return
+        with ThreadPoolExecutor(DATASETS_AT_ONCE) as pool:
+            for scope in sound:
+                # Prefect finds the flow's task runner in the context.
+                pool.submit(copy_context().run, attempt, scope)
 
     def abandon(self, pipeline: str, error: Exception) -> None:
         """An error outside any dataset's attempt leaves every dataset of its pipeline unfinished."""

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 import os
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass
@@ -27,6 +28,8 @@ P = ParamSpec("P")
 PASSING_ERRNOS = (errno.EIO, errno.ESTALE, errno.EAGAIN, errno.EBUSY, errno.ETIMEDOUT, errno.ECONNRESET)
 RETRY_DELAYS = [1.0, 5.0]
 BRACES = str.maketrans("{}", "()")  # Prefect reads a run's name as a template.
+
+_submitting = threading.Lock()  # The first submission connects to the cluster.
 
 
 class Work(Draft):
@@ -120,7 +123,8 @@ class Step(Generic[P]):
         if len(jobs) == 1 and not scope.build.is_distributed:
             named(jobs[0])
         else:
-            futures = [named.submit(job) for job in jobs]
+            with _submitting:
+                futures = [named.submit(job) for job in jobs]
             # All of them end before any error is raised: none may write after the run has moved on.
             for future in futures:
                 future.wait()

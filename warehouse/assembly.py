@@ -4,7 +4,6 @@ Copying a year's rows into DuckDB takes far longer than copying a file. So the l
 a base file in the store, and each release is a copy of that with the small outputs added.
 """
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator, Sequence
@@ -53,22 +52,32 @@ def discard_bases(workspace: Workspace) -> None:
 
 
 def _base(area: Path, tables: Sequence[Table], outputs: Sequence[Output]) -> Path:
-    """Rows are only ever added to it: when any must go, it is made again."""
-    folder = area / "base"
-    file, contents = folder / "base.duckdb", folder / "contents.json"
-    layout = hashlib.sha256(";".join(t.definition() for t in tables if not t.view).encode()).hexdigest()
-    wanted = [layout, *(output.path.name for output in outputs)]
-    present = json.loads(contents.read_text()) if contents.exists() else []
-    if not present or not set(present) <= set(wanted):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        present = []
-    if missing := [output for output in outputs if output.path.name not in present]:
-        contents.unlink(missing_ok=True)
+    """A table is added to where it can be, and filled again when any of its rows must go."""
+    file, record = area / "base" / "base.duckdb", area / "base" / "contents.json"
+    stored = [table for table in tables if not table.view]
+    wanted = {t.definition(): [o.path.name for o in outputs if t.name in o.tables] for t in stored}
+    datasets = sorted({output.path.parent.name for output in outputs})
+    had = json.loads(record.read_text()) if record.exists() else None
+    if had == {"datasets": datasets, "tables": wanted}:
+        return file
+    # A dropped dataset's bytes must not linger in the file's free blocks.
+    if not had or had["tables"].keys() != wanted.keys() or not set(had["datasets"]) <= set(datasets):
+        shutil.rmtree(file.parent, ignore_errors=True)
+        file.parent.mkdir()
+        had = {"tables": {}}
+    record.unlink(missing_ok=True)
+    present = {table: set(had["tables"].get(table.definition(), ())) for table in stored}
+    if stale := [table for table in stored if not present[table] <= set(wanted[table.definition()])]:
+        # Its own transaction, so that the blocks are free to be used again.
         with _writing(file, area, tables) as connection:
-            _insert(connection, tables, missing)
-        flush(file)
-        write_json(contents, wanted)
+            for table in stale:
+                connection.execute(f"DROP TABLE {table.name}; {table.definition()}")
+                present[table].clear()
+    with _writing(file, area, tables) as connection:
+        for table in stored:
+            _insert(connection, [table], [o for o in outputs if o.path.name not in present[table]])
+    flush(file)
+    write_json(record, {"datasets": datasets, "tables": wanted})
     return file
 
 

@@ -45,15 +45,21 @@ def register(scope: Scope, role: str, trained: Output, waits_for_review: bool = 
     failed = [str(gate) for gate in gates if not gate.passed]
     name = model_name(scope.dataset, role)
     # The gates speak once for each arrival of a version: what a reviewer decides after that stands.
-    if _last_offered(scope, name) != trained.fingerprint:
-        with scope.build.timing(scope.dataset, f"register_{role}"):
-            _offer(scope, name, trained, failed, waits_for_review)
+    with scope.build.registry_lock:
+        if _last_offered(scope, name) != trained.fingerprint:
+            with scope.build.timing(scope.dataset, f"register_{role}"):
+                _offer(scope, name, trained, failed, waits_for_review)
     return Registration(failed, champion(scope, role))
 
 
 def champion(scope: Scope, role: str, dataset: str | None = None) -> Champion | None:
     """The champion of this dataset's model, or of another's."""
-    build, name = scope.build, model_name(dataset or scope.dataset, role)
+    with scope.build.registry_lock:
+        return _fetch(scope, model_name(dataset or scope.dataset, role))
+
+
+def _fetch(scope: Scope, name: str) -> Champion | None:
+    build = scope.build
     version = build.registry.champion(name)
     if version is None:
         return None
@@ -106,4 +112,5 @@ def _offer(scope: Scope, name: str, trained: Output, failed: list[str], waits_fo
     else:
         decision, reason = "promoted", "passed its gates"
     registry.decide(name, version, decision, reason, by="gates")
-    scope.say(f"Model {name}/{version}: {decision} ({reason}).", loud=decision == "challenger")
+    told = {"rejected": f"was rejected: {reason}", "promoted": "is the champion"}.get(decision, reason)
+    scope.say(f"Model {name}/{version} {told}.", loud=decision == "challenger")

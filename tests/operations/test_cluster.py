@@ -29,19 +29,19 @@ def test_a_cluster_gives_the_local_tables_although_a_worker_is_killed(nights, cl
     workers = {worker.worker_address: psutil.Process(worker.pid) for worker in cluster.workers.values()}
     killed = []
 
-    def kill_whoever_fits_the_machine():
+    def kill_a_busy_worker():
         deadline = time.monotonic() + 60
         while not killed and time.monotonic() < deadline:
             for address, state in list(cluster.scheduler.workers.items()):
-                if any(task.key.startswith("fit_tutor") for task in list(state.processing)):
+                if state.processing:
                     workers[address].send_signal(signal.SIGKILL)
                     killed.append(address)
                     break
             time.sleep(0.01)
 
     def progress(dataset, step, seconds):
-        if (dataset, step, seconds) == ("enem-2018", "fit_tutor", None):
-            threading.Thread(target=kill_whoever_fits_the_machine, daemon=True).start()
+        if (dataset, step, seconds) == ("enem-2018", "score_shard", None):
+            threading.Thread(target=kill_a_busy_worker, daemon=True).start()
 
     assert not run_night(Workspace(root), progress=progress).failures
     assert killed

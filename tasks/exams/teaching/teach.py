@@ -33,12 +33,14 @@ def teach_all(
         (assembled[name], replace(measured[name], scores=())) for name in sorted(measured) if is_enem(name)
     ]
     reserved = sorted(reserved_papers(assembled.values()), key=str)
-    for scope in scopes:
-        if not scope.failure and assembled[name := scope.dataset].facts["students"]:
-            with scope.attempt():
-                gathered = gather_catalogue(scope, assembled[name], measured[name], years, reserved)
-                offered = Digested(gathered.facts["digest"], gathered)
-                teach(scope, assembled[name], measured[name], offered, practice.get(name), settings)
+
+    def teach_from_the_bank(scope: Scope) -> None:
+        if assembled[name := scope.dataset].facts["students"]:
+            gathered = gather_catalogue(scope, assembled[name], measured[name], years, reserved)
+            offered = Digested(gathered.facts["digest"], gathered)
+            teach(scope, assembled[name], measured[name], offered, practice.get(name), settings)
+
+    build.each(scopes, teach_from_the_bank)
 
 
 def teach(
