@@ -93,8 +93,8 @@ def calibrate(
     sizes = [students // SUBSET_GROWTH**power for power in range(4, 0, -1)]
     for size in (size for size in sizes if size >= FIRST_SUBSET and not is_sparse):
         point = climb(Answers(correct[order[:size]]), point, tolerance=1.0).point
-    # Over thousands of parameters, a looser total is still a tiny share of each one's error.
-    tolerance = max(1e-6, 2e-8 * students, 1e-4 * items * is_sparse)
+    # A gain of g left means that no parameter is over sqrt(2 g) standard errors from the optimum.
+    tolerance = max(min(4e-7 * items**2, 0.2), 2e-8 * students)
     top = climb(SparseAnswers(correct) if is_sparse else answers, point, tolerance)
 
     curves, derivatives = parameters.report(top.point)

@@ -179,7 +179,7 @@ def _undo_needless(trial: Trial, published: Rule) -> Trial:
     allowed = trial.loss(width) * (1 + 9 / len(trial.miss))
     left_out = ~trial.rule.curves.known
     trial = trial.under(replace(trial.rule, key=np.where(left_out, published.key, trial.rule.key)))
-    for item in np.flatnonzero(differs(trial.rule, published)):
+    for item in np.flatnonzero(differs(trial.rule, published)).tolist():
         tried = trial.under(trial.rule.with_item(item, published.key[item], published.curves.rows()[item]))
         if tried.loss(width) <= allowed:
             trial = tried

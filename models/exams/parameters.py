@@ -111,7 +111,7 @@ class Parameters:
                 miss = target - np.matvec(measure, new_chance - chance) - (point - base)[own] @ prior
                 correction = np.linalg.solve(slope, miss[..., None])[..., 0]
                 point[own] += np.clip(correction, -1, 1)
-                if np.abs(correction).max() < 1e-6:
+                if np.abs(correction).max() < 1e-3:  # so the next would be about 1e-6
                     break
             else:
                 return None

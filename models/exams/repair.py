@@ -12,6 +12,8 @@ from models.exams.trial import Rule, Trial
 # A rule is a booklet's when it reproduces this share of its students, and is searched for below the second.
 REPRODUCED, FLAWLESS = 0.99, 0.9995
 FOLDS, FEWEST_HELD_OUT, MOST_FITTED = 3, 5, 2000
+# Held-out scores that a repair must put right: one odd sheet is no reason to change a curve.
+FEWEST_GAINED = 3
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,12 @@ def audit(
             code for code, share in shares.items() if share >= REPRODUCED and share > findings[code].share
         ]
         held_out = np.setdiff1d(np.flatnonzero(np.isin(sheets.booklet, mended)), found.fitted)
-        if len(held_out) < FEWEST_HELD_OUT or (tested := float(found.agrees[held_out].mean())) < REPRODUCED:
+        gained = (found.agrees & ~agrees(as_published, sheets.official))[held_out].sum()
+        if (
+            len(held_out) < FEWEST_HELD_OUT
+            or gained < FEWEST_GAINED
+            or (tested := float(found.agrees[held_out].mean())) < REPRODUCED
+        ):
             return start
         for code in mended:
             findings[code] = replace(

@@ -58,7 +58,7 @@ def audit_area(assessment: Assessment, area: int, sittings: list[Sitting], conte
     year = int(assessment.assessment_id.rpartition("-")[2])
     in_file = ItemCurves(items.a, items.b, items.c).where(items.area == area)
     published = Rule(in_file.where(~items.abandoned & ~items.annulled), as_letters(items.key))
-    audited = {}
+    audited: dict[int, _Audited] = {}
     for sitting in sittings:
         audited |= _audit_sitting(assessment, sitting, published, in_file)
     served, vouchers = _consensus(published, list(audited.values()))
@@ -97,7 +97,7 @@ def audit_area(assessment: Assessment, area: int, sittings: list[Sitting], conte
             item, letter(items.published_key[item]), published.curves.rows()[item]
         )
         contents.repairs += _changes(assessment, item, as_in_file, in_file, found)
-    for item in np.flatnonzero(items.area == area):
+    for item in np.flatnonzero(items.area == area).tolist():
         contents.items[items.item_id[item]] = _item_row(served, item) | {
             "area": name,
             "standing": standing[item],
@@ -111,7 +111,8 @@ def _consensus(published: Rule, audited: list[_Audited]) -> tuple[Rule, dict[int
     followers: Counter[int] = Counter()
     for each in reproduced:
         followers[id(each.finding.rule)] += each.booklet.students
-    served, vouchers = published, {}
+    served = published
+    vouchers: dict[int, _Audited] = {}
     for each in sorted(
         reproduced, key=lambda each: (followers[id(each.finding.rule)], each.booklet.students)
     ):

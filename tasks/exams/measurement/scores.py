@@ -14,6 +14,8 @@ def read_theta(scored: Output, areas: int) -> Callable[[np.ndarray], np.ndarray]
     NaN for an area that was not sat, was left blank or has no score. Where our score is withheld, the
     official one stands in.
     """
+    if not scored.files(STORED_SCORES):
+        return lambda wanted: np.full((len(wanted), areas), np.nan, np.float32)
     table = scored.read(STORED_SCORES, ["student_key", "area_index", "status", "tenths"])
     keys, area, status, tenths = (column.to_numpy() for column in table.columns)
     slope, intercept = np.array(scored.facts["scales"], np.float32).T

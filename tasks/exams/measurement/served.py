@@ -74,7 +74,7 @@ class Contents:
         self, area: str, sitting: int, ids: np.ndarray, chosen: Selection, **per_item: np.ndarray
     ) -> None:
         fit = chosen.fit
-        for column in np.flatnonzero(fit.curves.known):
+        for column in np.flatnonzero(fit.curves.known).tolist():
             row = curve_row(fit.curves, column) | curve_row(fit.errors, column, "_se")
             row |= {name: values[column] for name, values in per_item.items()}
             self.estimates.setdefault(

@@ -70,6 +70,12 @@ def test_a_file_without_parameters_has_them_recovered():
     assert np.nanmean(np.abs(found.rule.curves.probability(theta) - curves.probability(theta))) < 0.015
 
 
+def test_a_few_odd_sheets_change_nothing():
+    sheets, true, curves = sitting(1000)
+    sheets.official[np.argsort(-sheets.official)[:2]] += 4
+    assert all(found.rule is true for found in audit(sheets, true, curves, SCALE).values())
+
+
 @pytest.mark.parametrize("students", [40, 500])
 def test_scores_that_no_rule_made_get_no_repair(students):
     sheets, true, curves = sitting(students)
