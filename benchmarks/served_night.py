@@ -20,6 +20,19 @@ import psutil
 ENDS = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
 
+class Patient(httpx.HTTPTransport):
+    """Prefect answers 503 while its SQLite file is busy, and expects a client to ask again."""
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        for _ in range(10):
+            response = super().handle_request(request)
+            response.read()
+            if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+                break
+            time.sleep(1)
+        return response
+
+
 @contextmanager
 def serving(program: str, root: Path) -> Iterator[subprocess.Popen[str]]:
     command = [program, "serve", "--workspace", str(root)]
@@ -43,9 +56,10 @@ def served_night(program: str, root: Path) -> dict[str, object]:
     models = f"{mlflow}/api/2.0/mlflow/registered-models/search"
     with serving(program, root) as process:
         user, password = (root / "store/login").read_text().strip().split(":")
-        client = httpx.Client(auth=(user, password), trust_env=False, timeout=60, follow_redirects=True)
+        client = httpx.Client(auth=(user, password), transport=Patient(), timeout=60, follow_redirects=True)
         deployment = client.get(nightly).json()
-        run = client.post(f"{prefect}/api/deployments/{deployment['id']}/create_flow_run", json={}).json()
+        trigger = f"{prefect}/api/deployments/{deployment['id']}/create_flow_run"
+        run = client.post(trigger, json={}).raise_for_status().json()
         deadline = time.monotonic() + 600
         while run["state"]["type"] not in ENDS and time.monotonic() < deadline:
             time.sleep(0.5)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 428, 10, 226
 """The plot's edges, in a picture of 440 by 270."""
@@ -20,15 +21,15 @@ class Series:
     kind: str = "line"
     """line, points, bars (evenly spaced), guide (dashed), or thread (one of many faint lines)."""
 
-    @property
+    @cached_property
     def points(self) -> list[tuple[float, float]]:
         pairs = zip(self.xs, self.ys, strict=True)
         return [(x, y) for x, y in pairs if x is not None and y is not None and math.isfinite(x + y)]
 
-    @property
+    @cached_property
     def half_width(self) -> float:
         xs = sorted({x for x, _ in self.points})
-        gaps = (after - before for before, after in zip(xs, xs[1:], strict=False))  # noqa: RUF007
+        gaps = (after - before for before, after in pairwise(xs))
         return min(gaps, default=1) / 2 if self.kind == "bars" else 0
 
 
@@ -64,8 +65,8 @@ class Chart:
 
     @cached_property
     def x(self) -> Axis:
-        values = [x + side * s.half_width for s in self.series for x, _ in s.points for side in (-1, 1)]
-        return Axis(*(self.x_range or _span(values)), LEFT, RIGHT)
+        values = (x + side * s.half_width for s in self.series for x, _ in s.points for side in (-1, 1))
+        return Axis(*(self.x_range or _span(list(values))), LEFT, RIGHT)
 
     @cached_property
     def y(self) -> Axis:
@@ -96,7 +97,6 @@ def _span(values: Sequence[float]) -> tuple[float, float]:
 
 
 def _label(value: float) -> str:
-    for size, suffix in ((1e6, "M"), (1e4, "k")):
-        if abs(value) >= size:
-            return f"{value / (1e6 if suffix == 'M' else 1e3):g}{suffix}"
-    return f"{value:g}"
+    if abs(value) >= 1e6:
+        return f"{value / 1e6:g}M"
+    return f"{value / 1e3:g}k" if abs(value) >= 1e4 else f"{value:g}"

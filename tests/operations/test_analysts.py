@@ -21,6 +21,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 QUERIES = re.findall(
     r"### (.+)\n[^`#]*(?:`[^`]+`[^`#]*)*```sql\n([^`]+)```", (DOCS / "queries.md").read_text()
 )
+A_STUDENT = "SELECT min(student_id) FROM marts.student_traits WHERE assessment_id = 'enem-2018'"
 HOLD = """
 import duckdb, sys
 held = duckdb.connect(sys.argv[1], read_only=True)
@@ -37,7 +38,12 @@ def test_the_dictionary_is_current():
 def test_every_documented_query_finds_rows(published):
     assert len(QUERIES) == (DOCS / "queries.md").read_text().count("```sql")
     with read_only(Workspace(published).database()) as connection:
-        assert [title for title, sql in QUERIES if not connection.execute(sql).fetchall()] == []
+        [(student,)] = connection.execute(A_STUDENT).fetchall()
+        found = {
+            title: connection.execute(sql.replace("180000000001", student)).fetchall()
+            for title, sql in QUERIES
+        }
+    assert [title for title, rows in found.items() if not rows] == []
 
 
 def test_the_documented_python_connects(published):
@@ -83,7 +89,8 @@ def test_each_group_reads_its_own_files_and_nothing_else(published):
 
         assert readable(analysts) == set()
         Workspace(root).settings_file.write_text(
-            f'[releases]\nanalysts_group = "{analysts.gr_name}"\ncounsellors_group = "{counsellors.gr_name}"\n'
+            f'[releases]\nanalysts_group = "{analysts.gr_name}"\n'
+            f'counsellors_group = "{counsellors.gr_name}"\n'
         )
         assert not run(root).failures
         files = [str(file) for file in root.rglob("*") if file.is_file()]
