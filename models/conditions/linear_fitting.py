@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from models.conditions import features
-from models.conditions.calibration import fit_softmax, minimise
+from models.conditions.calibration import fit_pool, fit_softmax, minimise
 from models.conditions.features import FRAGMENTS, OPENING, PAIRS, WORDS
 from models.conditions.linear import Linear, calibration_terms
 from models.device import device
@@ -32,7 +32,7 @@ class Machine(NamedTuple):
 MACHINES = (
     Machine({WORDS: 1, PAIRS: 1, OPENING: 0.4}, by_odds=True, power=0.25),
     Machine({FRAGMENTS: 1}, by_odds=True, power=0.25),
-    Machine({WORDS: 1, PAIRS: 1}, by_odds=False, power=0.5),
+    Machine({WORDS: 1, PAIRS: 1, FRAGMENTS: 0.5}, by_odds=False, power=0.5),
 )
 COST, ODDS_PRIOR, ODDS_FLOOR = 0.35, 4.0, 0.2
 
@@ -53,7 +53,7 @@ def fit_linear(
 
     classes = int(labels.max()) + 1
     weights = np.zeros((len(buckets), len(MACHINES), classes + 1), np.float32)
-    bias, margins = np.zeros(classes), np.zeros((len(texts), classes))
+    biases, margins = np.zeros((len(MACHINES), classes)), np.zeros((len(MACHINES), len(texts), classes))
     for place, machine in enumerate(MACHINES):
         values = np.array([machine.views.get(view, 0) for view in features.VIEWS])[buckets >> features.BITS]
         columns = np.flatnonzero(values)
@@ -61,16 +61,20 @@ def fit_linear(
         squares = (own @ values**2).clip(min=1e-9)
         typical = np.median(squares) ** (0.5 - machine.power)
         rows = 1 / (squares**machine.power * typical)
-        slopes, intercepts, held_out = _fit_folds(own, rows, values, labels, folds, machine.by_odds)
+        slopes, biases[place], margins[place] = _fit_folds(own, rows, values, labels, folds, machine.by_odds)
         weights[columns, place, :-1], weights[columns, place, -1] = slopes / typical, values**2
-        bias, margins = bias + intercepts, margins + held_out
+
+    # Which machine reads best depends on the corpus: odds suit many long texts, IDF a few short ones.
+    shares = fit_pool(margins, labels)[0].clip(min=1e-3)
+    shares /= shares.mean()
+    weights[..., :-1] *= shares[:, None]
 
     size = np.log1p(lengths)
     length_scale = np.array([size.mean(), size.std() + 0.1, *np.quantile(size, [0.005, 0.995])])
-    terms = calibration_terms(margins, lengths, length_scale)
+    terms = calibration_terms(np.tensordot(shares, margins, axes=1), lengths, length_scale)
     calibration = fit_softmax(terms, labels)
     powers = np.array([machine.power for machine in MACHINES])
-    return Linear(buckets, weights, powers, bias, length_scale, calibration), terms @ calibration
+    return Linear(buckets, weights, powers, shares @ biases, length_scale, calibration), terms @ calibration
 
 
 def _fit_folds(
