@@ -69,6 +69,7 @@ def describe_teacher(work: Work, champion: Champion, offered: Digested) -> None:
                 "difficulty": -machine.intercepts[item] / steepness[item],
                 "mean_response": relevance.mean_response[item],
                 "relevance_weight": relevance.weights[item],
+                "is_coupled": bool(machine.coupled[item]),
                 "respondents": served.tutor.respondents[item],
             }
             for item in np.flatnonzero(steepness)

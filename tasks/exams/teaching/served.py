@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from safetensors.numpy import load_file
 
 from models.exams.curves import ItemCurves
+from models.exams.teaching.layers import DeepMachine
 from models.exams.teaching.recommendation import Lists, Policy
 from models.exams.teaching.teacher import Catalogue, Teacher, on_curves
 from models.exams.teaching.tutor import Tutor, predict_held_out, share_right
@@ -142,6 +143,10 @@ class ServedTeacher:
             "item_mean": "item_mean_log_loss",
         }
         return {name: predicted.log_loss(predictor) for predictor, name in names.items()}
+
+    def get_raw_model(self) -> DeepMachine:
+        """MLflow's name for the model within: here the paper's two layers, to sample from."""
+        return DeepMachine.from_machine(self.tutor.machine, self.tutor.axes.overall)
 
     def example(self) -> pd.DataFrame:
         """An invented student, who gets every other one of a few items right."""

@@ -18,6 +18,7 @@ LOAD_AND_PREDICT = """
 import json, sys, mlflow, pandas
 mlflow.set_tracking_uri(sys.argv[1])
 model = mlflow.pyfunc.load_model("models:/enem-2018.boltzmann@champion")
+assert model.get_raw_model().W.shape[1] == 184
 print(model.predict(pandas.DataFrame(json.load(sys.stdin))).to_json(orient="records"))
 """
 

@@ -1,0 +1,68 @@
+"""Time teaching's steps again, apart from the rest of the night, on a workspace that holds a year.
+
+python benchmarks/teaching_speed.py WORKSPACE        # the one that night.py leaves, for a whole year
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+from timing import trilha
+
+import tasks.exams.teaching.served  # noqa: F401  A night has imported torch by the time that it teaches.
+from tasks.exams.measurement.pipeline import measured_in
+from tasks.exams.teaching.catalogue import Digested
+from tasks.exams.teaching.lessons import write_lessons
+from tasks.exams.teaching.settings import TeachingSettings
+from tasks.exams.teaching.training import MACHINE, fit_tutor
+from tasks.registry.register import Champion
+from tasks.steps import Step, Work
+from warehouse.database import read_only
+from warehouse.manifest import kept_manifests
+from warehouse.workspace import Workspace
+
+
+def report(name: str, calls: list[Callable[[], object]]) -> None:
+    wall, processor = time.perf_counter(), time.process_time()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda call: call(), calls))
+    print(f"{name:34}{time.perf_counter() - wall:6.1f} s, {time.process_time() - processor:.1f} CPU s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("workspace", type=Path)
+    parser.add_argument("--assessment", default="enem-2018")
+    options = parser.parse_args()
+    workspace, settings = Workspace(options.workspace.resolve()), TeachingSettings()
+    state = kept_manifests(workspace)[0].datasets[options.assessment]
+    made, measured = {output.step: output for output in state.used}, measured_in(state)
+    year, offered = made["assemble_enem_year"], Digested("", made["gather_catalogue"])
+    champion = Champion("timed", made["package_teacher"])
+
+    def run(step: Step, *arguments: object) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            job = SimpleNamespace(target=Path(scratch) / "timed-0", private=False, dataset="timed", number=0)
+            step.function(Work(job), *arguments)
+
+    print(f"{year.facts['students']:,} students")
+    sizes = settings.sample_size, settings.most_traits, settings.neighbours
+    report("Fit, with the choice of traits", [partial(run, fit_tutor, year, measured, MACHINE, *sizes)])
+    shards = [
+        (year, at, measured.keys, each, champion, offered, None) for at, each in enumerate(measured.scores)
+    ]
+    report("Traits and lists", [partial(run, write_lessons, *shard) for shard in shards])
+    with read_only(workspace.database()) as connection:
+        [(student,)] = connection.execute("SELECT student_id FROM marts.student_traits LIMIT 1").fetchall()
+    print(f"{'trilha student':34}{trilha(workspace.root, 'student', student).seconds:6.2f} s")
+
+
+if __name__ == "__main__":
+    main()
