@@ -61,7 +61,7 @@ def take_new_texts(work: Work, source: Source, earlier: Earlier) -> Facts:
     files = source.output.files(STUDENT_ROWS)
     if not files:
         return {"parts": 0}
-    unseen = f"ANTI JOIN {scan(earlier.files)} USING (text_key)" if earlier.files else ""
+    unseen = f"ANTI JOIN {scan(earlier.files)} AS earlier USING (text_key)" if earlier.files else ""
     first_lines = f"SELECT min(line) AS line FROM {scan(files)} {unseen} GROUP BY text_key"
     new = np.sort(work.connection.sql(first_lines).fetchnumpy()["line"])
     parts, repeats = 0, []
