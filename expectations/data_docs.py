@@ -19,8 +19,8 @@ def results_table(results: list[dict[str, Any]]) -> str:
         # GX takes a description for HTML, and then for a template.
         expectation = outcome.expectation_config
         expectation.description = html.escape(expectation.description).replace("$", "&#36;")
-    table = ValidationResultsTableContentBlockRenderer.render(outcomes).to_json_dict()
-    return _view().render({"content_block": table})
+    table: Any = ValidationResultsTableContentBlockRenderer.render(outcomes)
+    return _view().render({"content_block": table.to_json_dict()})
 
 
 @cache

@@ -111,7 +111,7 @@ def _start(
         start_new_session=True,
     )
     stack.enter_context(process)
-    stack.callback(lambda: process.poll() is None and stop_tree(process.pid))
+    stack.callback(lambda: stop_tree(process.pid) if process.poll() is None else None)
     return process
 
 

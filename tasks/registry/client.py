@@ -25,6 +25,7 @@ from warehouse.store import Output
 from warehouse.workspace import Workspace, write_json
 
 logging.getLogger("mlflow").setLevel(logging.CRITICAL)
+logging.getLogger("urllib3").setLevel(logging.ERROR)
 logging.getLogger("alembic").setLevel(logging.ERROR)
 
 CHAMPION, CHALLENGER = "champion", "challenger"

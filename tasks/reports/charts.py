@@ -72,7 +72,8 @@ class Chart:
     def y(self) -> Axis:
         values = [y for series in self.series for _, y in series.points]
         if any(series.kind == "bars" for series in self.series):
-            return Axis(*(self.y_range or (0, max(values, default=0) * 1.05 or 1)), BOTTOM, TOP)
+            from_zero = (0.0, max(values, default=0) * 1.05 or 1.0)
+            return Axis(*(self.y_range or from_zero), BOTTOM, TOP)
         return Axis(*(self.y_range or _span(values)), BOTTOM, TOP)
 
     @property

@@ -13,6 +13,7 @@ import pytest
 
 from benchmarks.fault_rig import run
 from trilha.simulate.school import write_class_test
+from warehouse import catalog
 from warehouse.database import read_only
 from warehouse.dictionary import dictionary
 from warehouse.workspace import Workspace
@@ -33,6 +34,11 @@ while input():
 def test_the_dictionary_is_current():
     is_current = (DOCS / "dictionary.md").read_text() == dictionary()
     assert is_current, "Type: python -m warehouse.dictionary > docs/dictionary.md"
+
+
+def test_no_view_calls_if():
+    """DuckDB 2 stores it as a function, which 1.x lacks. benchmarks/installing.py reads every view in 1.x."""
+    assert [table.name for table in catalog.TABLES if re.search(r"(?i)\bif\s*\(", table.view or "")] == []
 
 
 def test_every_documented_query_finds_rows(published):

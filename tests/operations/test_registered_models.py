@@ -21,6 +21,7 @@ def refuse_pickle(event, arguments):
 
 sys.addaudithook(refuse_pickle)
 mlflow.set_tracking_uri(sys.argv[1])
+mlflow.set_registry_uri(sys.argv[1])
 for version in mlflow.MlflowClient().search_model_versions():
     example, logged = (
         pandas.read_parquet(mlflow.artifacts.download_artifacts(run_id=version.run_id, artifact_path=name))

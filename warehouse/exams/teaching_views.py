@@ -76,7 +76,8 @@ RECOMMENDATIONS = Table(
     ),
     view=f"""
         SELECT picks.assessment_id, student_id, rank, expected_success, is_widened,
-            if(picks.item = because, 'review', 'practice') AS kind, listed.* EXCLUDE (assessment_id),
+            CASE WHEN picks.item = because THEN 'review' ELSE 'practice' END AS kind,
+            listed.* EXCLUDE (assessment_id),
             missed.item_id AS because_item_id, missed.miss_relevance AS relevance
         FROM ({unpacked(_LISTS)}) AS picks
         JOIN storage.catalogue AS listed USING (assessment_id, item)
