@@ -1,4 +1,4 @@
-"""Which words drove one prediction, for any kind of model: hide each word, and see what changes."""
+"""Which words drove one prediction, for any kind of model: leave out each word, and see what changes."""
 
 import re
 
@@ -8,7 +8,6 @@ from scipy.special import logit
 from models.conditions.screener import PASSAGE, Screener, passages
 
 WORD = re.compile(r"\w+(?:['’]\w+)*")
-HIDDEN = "zqzq"  # a word that means nothing, so that the others keep their places
 
 
 def driving_words(screener: Screener, text: str, labels: list[str]) -> list[tuple[str, float]]:
@@ -26,7 +25,7 @@ def driving_words(screener: Screener, text: str, labels: list[str]) -> list[tupl
         text = parts[log_odds(parts).argmax()]
 
     def without(word: str) -> str:
-        return WORD.sub(lambda found: HIDDEN if found[0].casefold() == word else found[0], text)
+        return WORD.sub(lambda found: "" if found[0].casefold() == word else found[0], text)
 
     words = sorted({word.casefold() for word in WORD.findall(text)})
     whole, *hidden = log_odds([text, *map(without, words)])

@@ -204,7 +204,7 @@ def test_an_oversampled_corpus_gets_the_same_figures_and_waits_for_review(traine
     random.Random(0).shuffle(rows)
     trained.put("texts/labelled/corpus.csv", table(("statement", "status"), rows))
     night = run(trained)
-    assert "challenger" in loud(night)
+    assert "waits for `trilha models promote`" in loud(night)
     first, second = trained.query("SELECT metrics FROM meta.models")
     assert first == second
     assert trained.query("SELECT count(*) FROM meta.quarantine WHERE reason LIKE '%another label%'") == [(3,)]
