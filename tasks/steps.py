@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass
+from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec
 
 import duckdb
@@ -135,6 +136,19 @@ class Step(Generic[P]):
 def step(version: int) -> Callable[[Callable[Concatenate[Work, P], Facts | None]], Step[P]]:
     """Turn `function(work, *inputs)` into `function(scope, *inputs) -> Output`. Raise `version` when its result changes."""
     return lambda function: Step(function, version)
+
+
+def on_one_core(function: Callable[P, Facts | None]) -> Callable[P, Facts | None]:
+    """For a step that uses torch and is mapped over shards, which already keep every core busy."""
+
+    @wraps(function)
+    def limited(*arguments: P.args, **keywords: P.kwargs) -> Facts | None:
+        from models.device import one_thread
+
+        with one_thread():
+            return function(*arguments, **keywords)
+
+    return limited
 
 
 def fingerprint(value: Any) -> str:

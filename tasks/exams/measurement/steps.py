@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from tasks.exams.school import SHEETS, design_of
 from tasks.registry.candidate import model_folder
 from tasks.registry.register import Champion
-from tasks.steps import Work, step
+from tasks.steps import Work, on_one_core, step
 from warehouse.exams import diagnostic_tables, measurement_tables
 from warehouse.exams.assessment import Assessment
 from warehouse.exams.saving import write_shard
@@ -98,6 +98,7 @@ def describe_items(
 
 
 @step(version=1)
+@on_one_core
 def score_shard(
     work: Work, assembled: Output, shard: int, champion: Champion, checked: Output | None
 ) -> Facts:

@@ -16,7 +16,7 @@ from tasks.exams.teaching import catalogue
 from tasks.exams.teaching.catalogue import Digested
 from tasks.exams.teaching.sheets import marked_answers
 from tasks.registry.register import Champion
-from tasks.steps import Work, step
+from tasks.steps import Work, on_one_core, step
 from warehouse.errors import Refusal
 from warehouse.exams import teaching_tables as tables
 from warehouse.exams.assessment import Assessment
@@ -117,6 +117,7 @@ def mark_practice(
 
 
 @step(version=1)
+@on_one_core
 def write_lessons(
     work: Work,
     output: Output,
