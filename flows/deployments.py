@@ -10,6 +10,7 @@ from prefect.states import Completed, Failed, State
 
 from flows.alerts import alert_stopped
 from flows.nightly import run_night
+from flows.process import tune_process
 from warehouse.errors import Refusal
 from warehouse.workspace import Workspace
 
@@ -32,6 +33,7 @@ def nightly(
     workspace: str | None = None, pipelines: list[Pipeline] | None = None, accept_shrink: bool = False
 ) -> State:
     """Load the inbox, check, train, register and publish. Fails when any dataset did not publish."""
+    tune_process()
     place, logger = _open(workspace), get_run_logger()
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
     while place.store.exists() and place.is_being_written() and time.monotonic() < deadline:

@@ -1,6 +1,5 @@
 """`trilha run`."""
 
-import gc
 import time
 from typing import Annotated
 
@@ -33,13 +32,13 @@ def run_and_tell(
     from rich.text import Text
 
     from flows.prefect_api import use_prefect_api
+    from flows.process import tune_process
     from flows.settings import read_settings
 
     started = time.perf_counter()
     workspace.require()
     use_prefect_api(read_settings(workspace))
-    # The libraries load millions of objects that never die, and each collection would walk them all.
-    gc.set_threshold(200_000, 20, 100)
+    tune_process()
     with console.status("Starting") as spinner:
         from flows.nightly import PIPELINES, run_night
 
