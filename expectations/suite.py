@@ -24,7 +24,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Suite:
-    """Checks on one SELECT over declared tables. It must select no private text: only ids, lengths and flags."""
+    """Checks on one SELECT over declared tables. Of private text it selects only ids, lengths and flags."""
 
     name: str
     select: str

@@ -9,7 +9,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def tune_process() -> None:
-    # The libraries load millions of objects that never die. Each collection would walk them all, and so would exit.
+    # The libraries load millions of objects that never die, and each collection would walk them all.
     gc.set_threshold(200_000, 20, 100)
     atexit.register(gc.freeze)
     if platform.libc_ver()[0] == "glibc":

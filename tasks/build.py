@@ -70,7 +70,7 @@ class Build:
                 self.refuse(Refusal(file.name, "no pipeline reads this folder.", step))
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
-        """Prefect sends a flow's parameters to a worker with each task. Of this one, only the run's id goes."""
+        """Prefect sends a flow's parameters to a worker with each task. Of this one it gets the run's id."""
         return str, (self.run_id,)
 
     def inbox(self, folder: str) -> list[InboxFile]:
@@ -122,6 +122,11 @@ class Build:
                 cause = f"another dataset is already called {name}."
                 self.refuse(Refusal(found[name][0].folder, cause, "Rename the folder and run again."))
                 continue
+            if name not in stored and (twin := self._renamed_from(files, stored - set(found))):
+                cause = f"it holds the same files as {twin}, which is already published."
+                step = f"Give the folder its old name, or type `trilha drop {twin}` to keep the new one."
+                self.refuse(Refusal(files[0].folder, cause, step))
+                continue
             scope = Scope(self, name, pipeline, files, private, hold)
             is_held = hold.is_dropped or (hold.settings == self.settings_fingerprint and not scope.has_news)
             if is_held or len(files) < len(found.get(name, ())):
@@ -131,6 +136,14 @@ class Build:
                 self.scopes[name] = scope
                 opened.append(scope)
         return opened
+
+    def _renamed_from(self, files: Sequence[InboxFile], absent: set[str]) -> str | None:
+        """The dataset whose folder has left the inbox and come back as these files."""
+        checksums = {file.checksum for file in files}
+        twins = (
+            name for name in sorted(absent) if {s.checksum for s in self.before[name].sources} == checksums
+        )
+        return next(twins, None) if files else None
 
     def each(self, scopes: Iterable["Scope"], work: Callable[["Scope"], object]) -> None:
         """Attempt `work` on each dataset that is sound so far: in turn here, side by side on a cluster."""
@@ -174,7 +187,7 @@ class Build:
         return sum(file.signature[0] for file in self.files if file.checksum not in stored)
 
     def states(self) -> dict[str, DatasetState]:
-        """Each dataset as it would be published now: tonight's if it is sound so far, else its last good one."""
+        """Each dataset as it would be published now: tonight's if sound so far, else its last good one."""
         tonight = {
             name: scope.state() for name, scope in self.scopes.items() if scope.outputs and not scope.failure
         }
@@ -264,7 +277,7 @@ class Scope:
 
 
 def explain(error: Exception, where: str, private: bool) -> Refusal:
-    """Any error as a message. Libraries quote the values that they trip on, so a private one shows only its place."""
+    """Any error as a message. Libraries quote values, so a private error shows only its place."""
     if isinstance(error, Refusal):
         return error
     # DuckDB and SQLite say so only in words.

@@ -134,7 +134,7 @@ class Step(Generic[P]):
 
 
 def step(version: int) -> Callable[[Callable[Concatenate[Work, P], Facts | None]], Step[P]]:
-    """Turn `function(work, *inputs)` into `function(scope, *inputs) -> Output`. Raise `version` when its result changes."""
+    """Turn `f(work, *inputs)` into `f(scope, *inputs) -> Output`. Raise `version` when its result changes."""
     return lambda function: Step(function, version)
 
 

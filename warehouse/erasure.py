@@ -120,7 +120,8 @@ class Eraser:
             found = []
             wanted = {"student_key", "roster", "assessment_id"} & {*pq.read_schema(file).names}
             source = scan([file]).removesuffix(")") + ", file_row_number = true)"
-            select = f"SELECT {', '.join(['file_row_number', *wanted])} FROM {source} WHERE sha256(? || student_id) = ?"
+            columns = ", ".join(["file_row_number", *wanted])
+            select = f"SELECT {columns} FROM {source} WHERE sha256(? || student_id) = ?"
             with connect() as connection:
                 for erasure in self.erasures:
                     rows = connection.sql(

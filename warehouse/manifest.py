@@ -63,7 +63,7 @@ def latest_manifest(workspace: Workspace) -> Manifest | None:
 def kept_manifests(workspace: Workspace) -> list[Manifest]:
     """Those whose release has not been pruned, newest first."""
     folders = {folder.name for folder in workspace.releases.glob("*")}
-    events = workspace.ledger.latest("release", len(folders) + 1)
+    events = workspace.ledger.events("release")[::-1]
     return [_manifest(e, workspace) for n, e in enumerate(events) if n == 0 or e["release_id"] in folders]
 
 

@@ -26,10 +26,11 @@ def new_id() -> str:
 
 def require_space(workspace: Workspace, needed: int) -> None:
     free = shutil.disk_usage(workspace.store).free
-    if free < needed + SPARE_BYTES:
+    needed += SPARE_BYTES
+    if free < needed:
         raise Refusal(
             str(workspace.root),
-            f"the disk has {free / 1e6:,.0f} MB free, and this needs about {(needed + SPARE_BYTES) / 1e6:,.0f} MB.",
+            f"the disk has {free / 1e6:,.0f} MB free, and this needs about {needed / 1e6:,.0f} MB.",
             "Free some space and run again. The last release is as it was.",
         )
 
@@ -98,7 +99,7 @@ def check_groups(*names: str | None) -> None:
 
 
 def grant(workspace: Workspace, analysts: str | None, counsellors: str | None) -> None:
-    """Let each group read its own files and nothing else. Other accounts may pass through, but list nothing."""
+    """Let each group read its own files and nothing else. Others may pass through, but list nothing."""
     passage = 0o711 if analysts or counsellors else 0o700
     for entry in workspace.root.iterdir():
         if entry.name.startswith(("inbox", "store", "mlflow.db", "trilha.toml")) and passage != 0o700:

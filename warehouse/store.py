@@ -92,7 +92,7 @@ def dataset_folders(workspace: Workspace) -> list[Path]:
 
 
 def scan(files: Iterable[Path]) -> str:
-    """Parquet files as a FROM clause. Their paths hold users' folder names, which must not act as patterns."""
+    """Parquet files as a FROM clause. Users' folder names in their paths must not act as patterns."""
     patterns = (literal(glob.escape(str(file))) for file in files)
     return f"read_parquet([{', '.join(patterns)}], union_by_name = true, hive_partitioning = false)"
 
@@ -127,7 +127,7 @@ class Draft:
         return folder / f"{len(list(folder.iterdir())):05}.parquet"
 
     def write(self, table: Table, rows: Rows) -> None:
-        """Add a part to a table, cast to its declaration. An optional column may be absent, or NaN for empty."""
+        """Add a part to a table, cast to its declaration. An optional column may be absent, or hold NaN."""
         source = self._relation(table, rows)
         columns = ", ".join(_cast(column, column.name in source.columns) for column in table.columns)
         source.project(columns).write_parquet(str(self.part(table)))

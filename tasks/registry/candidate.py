@@ -27,7 +27,7 @@ class Served(Protocol):
     def predict(self, frame: "pd.DataFrame") -> "pd.DataFrame": ...
 
     def evaluate(self, outputs: Sequence[Output]) -> dict[str, Estimate]:
-        """Metrics, a baseline's among them, on the held-out rows of a dataset, given every output of its last run."""
+        """Metrics and a baseline's on a dataset's held-out rows, given every output of its last run."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def candidate(
     gates: Sequence[Gate],
     card: str,
 ) -> Facts:
-    """The facts that a training step returns. `example` is invented input: it is logged with its predictions."""
+    """What a training step returns. `example` is invented input, logged with its predictions."""
     folder, evidence = model_folder(work), evidence_folder(work)
     (folder / POINTER).write_text(json.dumps({"module": served.__module__, "class": served.__name__}))
     (evidence / "model_card.md").write_text(card)

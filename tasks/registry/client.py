@@ -197,7 +197,7 @@ class Registry:
 
 
 def _local_store(workspace: Workspace) -> str:
-    """The artifacts' address. MLflow stores absolute ones, so they are rewritten when the workspace has moved."""
+    """The artifacts' address. MLflow stores absolute ones, so a moved workspace's are rewritten."""
     here, marker = (workspace.store / "mlflow").as_uri(), workspace.store / "mlflow.json"
     database = workspace.root / "mlflow.db"
     if not database.exists():
@@ -213,7 +213,8 @@ def _local_store(workspace: Workspace) -> str:
         with closing(sqlite3.connect(database)) as connection, connection:
             for table, column in STORED_PATHS.items() if there else ():
                 connection.execute(
-                    f"UPDATE {table} SET {column} = ?1 || substr({column}, length(?2) + 1) WHERE instr({column}, ?2) = 1",
+                    f"UPDATE {table} SET {column} = ?1 || substr({column}, length(?2) + 1)"
+                    f" WHERE instr({column}, ?2) = 1",
                     (f"{here}/", f"{there}/"),
                 )
         write_json(marker, here)

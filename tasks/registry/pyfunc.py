@@ -1,4 +1,4 @@
-"""How `mlflow.pyfunc.load_model` opens a registered model. Stored models name this module: it must not move."""
+"""How MLflow opens a registered model. Stored models name this module, so it must not move."""
 
 from pathlib import Path
 

@@ -108,8 +108,11 @@ def test_a_quiet_night_does_nothing_and_a_renamed_copied_or_removed_file_changes
     assert not site.run().failures
     assert site.query("SELECT source, rows_loaded FROM meta.sources") == [("inbox/assessments/a/june.csv", 2)]
 
+    renamed.parent.rename(renamed.parent.with_name("b"))
+    assert "the same files as a" in site.run().failures[0]
+
     shutil.rmtree(site.workspace.inbox)
-    assert site.run().release is None
+    assert not site.run().failures
     assert (published(site), versions(site)) == ([4, 6], ["a.mean/1"])
 
 

@@ -34,7 +34,8 @@ def template(section: "BaseModel", path: str = "") -> Iterator[str]:
     inner = {name: value for name, value in section if isinstance(value, BaseModel)}
     for name in [name for name in fields if name not in inner]:
         yield from (f"## {line}" for line in textwrap.wrap(fields[name].description or "", 100))
-        yield f"# {name} = {'...' if defaults[name] is None else json.dumps(defaults[name], ensure_ascii=False)}"
+        default = "..." if defaults[name] is None else json.dumps(defaults[name], ensure_ascii=False)
+        yield f"# {name} = {default}"
     for name, value in inner.items():
         yield from ("", f"[{path}{name}]")
         yield from template(value, f"{path}{name}.")

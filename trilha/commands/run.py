@@ -10,6 +10,8 @@ from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, console, open_wo
 from warehouse.errors import Refusal
 from warehouse.workspace import Workspace
 
+WORTH_A_LINE = 0.5  # seconds
+
 
 def run(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
@@ -46,7 +48,7 @@ def run_and_tell(
             doing = f"{dataset}: {step.replace('_', ' ')}"
             if seconds is None:
                 spinner.update(Text(plain(doing)))
-            else:
+            elif seconds >= WORTH_A_LINE:
                 say(f"{seconds:6.1f} s  {doing}", style="dim")
 
         if unknown := set(pipelines or ()) - set(PIPELINES):
@@ -54,7 +56,11 @@ def run_and_tell(
         night = run_night(workspace, pipelines, accept_shrink, show)
     print_messages(workspace.ledger.latest("run_finished")[0])
     if night.release:
-        outcome = f"Published release {night.release.release_id}"
+        before = night.build.before
+        changed = [name for name, state in night.release.datasets.items() if state != before.get(name)]
+        outcome = (
+            f"Published release {night.release.release_id} (changed: {', '.join(changed) or 'no dataset'})"
+        )
     else:
         outcome = "Nothing new to publish" if workspace.current.exists() else "Nothing was published"
     failures = f" Failures: {len(night.failures)}." if night.failures else ""

@@ -12,7 +12,8 @@ LEFT JOIN (
     FROM meta.sources GROUP BY dataset
 ) USING (dataset)
 LEFT JOIN (
-    SELECT dataset, concat(count(*) FILTER (passed), ' of ', count(*)) AS checks FROM meta.checks GROUP BY dataset
+    SELECT dataset, concat(count(*) FILTER (passed), ' of ', count(*)) AS checks
+    FROM meta.checks GROUP BY dataset
 ) USING (dataset)
 ORDER BY pipeline, dataset
 """
@@ -34,9 +35,8 @@ def status(workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
         outcome = "failed" if ending["failures"] else "succeeded"
     else:
         outcome = "is running" if place.is_being_written() else "was interrupted; the release is whole"
-    say(
-        f"The last run, {started[0]['run_id']}, began at {started[0]['at'][:16].replace('T', ' ')} UTC and {outcome}."
-    )
+    began = started[0]["at"][:16].replace("T", " ")
+    say(f"The last run, {started[0]['run_id']}, began at {began} UTC and {outcome}.")
     if place.current.exists():
         say(f"The current release is {place.current.resolve().name}.\n")
         _print_datasets(place, finished[0]["failed_datasets"] if finished else [])
