@@ -7,6 +7,7 @@ a base file in the store, and each release is a copy of that with the small outp
 import json
 import shutil
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from warehouse.tables import Table, literal
 from warehouse.workspace import Workspace, database_name, flush, write_json
 
 LARGE_BYTES = 2_000_000
+TABLES_AT_ONCE = 2  # An insert that keeps its order leaves a core idle a third of the time.
 # DuckDB 2 writes files that the 1.x inside most clients cannot open, unless told.
 STORAGE_VERSION = "v1.2.0"
 
@@ -35,6 +37,7 @@ def assemble(workspace: Workspace, manifest: Manifest, folder: Path) -> None:
         if large:
             shutil.copyfile(_base(area, tables, large), file)
         with _writing(file, area, tables) as connection:
+            connection.begin()
             _insert(connection, tables, [output for output in held if output not in large])
             for table, rows in {} if restricted else meta_rows(workspace, manifest).items():
                 if rows:
@@ -44,6 +47,7 @@ def assemble(workspace: Workspace, manifest: Manifest, folder: Path) -> None:
                 connection.execute(
                     ";".join([*([table.definition()] if table.view else []), *table.comments()])
                 )
+            connection.commit()
 
 
 def discard_bases(workspace: Workspace) -> None:
@@ -68,14 +72,19 @@ def _base(area: Path, tables: Sequence[Table], outputs: Sequence[Output]) -> Pat
     record.unlink(missing_ok=True)
     present = {table: set(had["tables"].get(table.definition(), ())) for table in stored}
     if stale := [table for table in stored if not present[table] <= set(wanted[table.definition()])]:
-        # Its own transaction, so that the blocks are free to be used again.
+        # Checkpointed first, so that the blocks are free to be used again.
         with _writing(file, area, tables) as connection:
             for table in stale:
                 connection.execute(f"DROP TABLE {table.name}; {table.definition()}")
                 present[table].clear()
-    with _writing(file, area, tables) as connection:
-        for table in stored:
-            _insert(connection, [table], [o for o in outputs if o.path.name not in present[table]])
+    with _writing(file, area, tables) as connection, ThreadPoolExecutor(TABLES_AT_ONCE) as pool:
+
+        def fill(table: Table) -> None:
+            with connection.cursor() as cursor:
+                cursor.execute("USE release")
+                _insert(cursor, [table], [o for o in outputs if o.path.name not in present[table]])
+
+        list(pool.map(fill, stored))
     flush(file)
     write_json(record, {"datasets": datasets, "tables": wanted})
     return file
@@ -94,8 +103,8 @@ def _writing(file: Path, area: Path, tables: Sequence[Table]) -> Iterator[duckdb
         for table in tables if is_new else ():
             if not table.view:
                 connection.execute(table.definition())
-        yield connection
         connection.commit()
+        yield connection
         connection.execute("CHECKPOINT release")
 
 
