@@ -3,16 +3,16 @@
 import logging
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import duckdb
 import great_expectations as gx
 import great_expectations.expectations as gxe
 import sqlalchemy
 from duckdb_engine import ConnectionWrapper
-from great_expectations.core import ExpectationSuiteValidationResult
 from great_expectations.core.batch import Batch
 from great_expectations.core.batch_spec import SqlAlchemyDatasourceBatchSpec
+from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.execution_engine import SqlAlchemyExecutionEngine
 from great_expectations.validator.validator import Validator
 
@@ -39,8 +39,8 @@ class BufferedEngine(SqlAlchemyExecutionEngine):
 
 def run_suites(
     connection: duckdb.DuckDBPyConnection, suites: Iterable[Suite], outputs: list[Output]
-) -> list[ExpectationSuiteValidationResult]:
-    """A result for each suite. Each expectation's `meta["check"]` is its check's place in the suite."""
+) -> list[Any]:
+    """GX's result for each suite. An expectation's `meta["check"]` is its check's place in the suite."""
     engine = sqlalchemy.create_engine(
         "duckdb://", creator=lambda: ConnectionWrapper(connection), poolclass=sqlalchemy.StaticPool
     )
@@ -52,7 +52,8 @@ def run_suites(
         batch, _ = execution.get_batch_data_and_markers(
             SqlAlchemyDatasourceBatchSpec(table_name=f"batch_{number}")
         )
-        validator = Validator(execution, batches=[Batch(data=batch)], data_context=_context())
+        # GX annotates a batch's data and a result format more narrowly than it takes them.
+        validator: Any = Validator(execution, batches=[Batch(data=cast(Any, batch))], data_context=_context())
         expected = gx.ExpectationSuite(suite.name, [_expectation(*pair) for pair in enumerate(suite.checks)])
         # Left to catch them, GX would report a crashed expectation as a failed one.
         result = validator.validate(expected, result_format=VERDICTS, catch_exceptions=False)
@@ -65,7 +66,7 @@ def run_suites(
 @cache
 def _context() -> Any:
     context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = {"globally": False}
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
     return context
 
 

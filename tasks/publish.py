@@ -39,7 +39,9 @@ def publish_run(build: Build, settings: ReleaseSettings) -> Manifest | None:
     if previous and (states, told) == (previous.datasets, previous.news):
         make_current(workspace, previous, settings)
     elif states or previous:
-        parent = previous and (previous.parent_id if states == previous.datasets else previous.release_id)
+        parent = None
+        if previous:
+            parent = previous.parent_id if states == previous.datasets else previous.release_id
         manifest = Manifest(build.run_id, states, parent, build.settings_fingerprint, told)
         publish(workspace, manifest, settings)
     in_use = {output.path for scope in build.scopes.values() for output in scope.used}

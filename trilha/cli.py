@@ -1,6 +1,7 @@
 """The `trilha` command. Each command imports what it needs when it runs, so quick ones stay quick."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -14,11 +15,21 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init.init, run.run, demo.demo, status.status, query.query, student.student):
+COMMANDS: tuple[Callable[..., None], ...] = (
+    init.init,
+    run.run,
+    demo.demo,
+    status.status,
+    query.query,
+    student.student,
+    serve.serve,
+    housekeeping.rollback,
+    housekeeping.drop,
+    housekeeping.restore,
+    housekeeping.forget,
+)
+for command in COMMANDS:
     app.command()(command)
-for command in (housekeeping.rollback, housekeeping.drop, housekeeping.restore, housekeeping.forget):
-    app.command()(command)
-app.command()(serve.serve)
 app.add_typer(models.app, name="models")
 app.add_typer(review.app, name="review")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import duckdb
 import pyarrow as pa
@@ -19,7 +19,7 @@ from warehouse.tables import Column, Table, literal
 from warehouse.workspace import Workspace, flush, write_json
 
 Facts = dict[str, Any]
-Rows = (
+Rows: TypeAlias = (
     pa.Table
     | pa.RecordBatchReader
     | duckdb.DuckDBPyRelation
