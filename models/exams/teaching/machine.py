@@ -11,7 +11,7 @@ say in what the population looks like. That suits items that few students saw.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -24,6 +24,7 @@ MEAN_FIELD_STEPS = 3
 CHUNK_CELLS = 1 << 20
 BATCH = 2048  # bounds memory where every student has their own pattern of gaps
 LOGIT_LIMIT = 30.0
+PRECISION_BITS = 18
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,11 @@ class Machine:
         return array(torch.cat([each.log_likelihood for each in self._posteriors(correct)]))
 
     def infer(self, correct: np.ndarray, items: np.ndarray | None = None) -> np.ndarray:
-        """E[t | answers]: float32 (students, traits). `items` names the columns, if some are left out."""
+        """E[t | answers]: float32 (students, traits). `items` names the columns, if some are left out.
+
+        BLAS adds in an order that depends on a row's place in its block. So each sum here is either exact
+        or in float64, and rounding the result leaves no trace of who else was in the block.
+        """
         items = np.arange(len(self.coupled)) if items is None else items
         coupled = self.coupled[items]
         outer = np.flatnonzero(~coupled & self.slopes[items].any(axis=1))
@@ -83,13 +88,14 @@ class Machine:
         answered = answered - presented[:, ~coupled].sum(axis=1)
         easy = (answered >= (1 - NEARLY_COMPLETE) * self.coupled.sum()) & ~presented[:, outer].any(axis=1)
         if easy.all():
-            return self._mean_field(correct, items)
-        traits = np.empty((len(correct), self.traits), np.float32)
+            return _rounded(self._mean_field(correct, items), PRECISION_BITS)
+        traits = np.empty((len(correct), self.traits))
         if easy.any():
             traits[easy] = self._mean_field(correct[easy], items)
-        nodes, posteriors = thin(tensor(self.nodes)), self._posteriors(correct[~easy], items)
+        nodes = thin(tensor(self.nodes, torch.float64))
+        posteriors = self._posteriors(correct[~easy], items, torch.float64)
         traits[~easy] = array(torch.cat([each.weights @ nodes for each in posteriors]))
-        return traits
+        return _rounded(traits, PRECISION_BITS)
 
     def leave_one_out(self, correct: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each answer, from the student's other answers alone: the chance that it is right, and the
@@ -118,16 +124,19 @@ class Machine:
         holes = np.ones((len(correct), len(absent)), bool)
         holes[:, np.isin(absent, items)] = correct[:, missing[items]] < 0
         covariance = np.linalg.inv(self.precision)
-        gains, origin = tensor(self.slopes @ covariance), tensor(-covariance @ self.tilt)
-        seen_gains, absent_gains = thin(gains[items]), thin(gains[absent])
-        intercepts, slopes = tensor(self.intercepts[absent]), tensor(self.slopes[absent].T)
-        usual = tensor(self.mean_response[absent])
-        traits = np.empty((len(correct), self.traits), np.float32)
+        gains, precise = self.slopes @ covariance, partial(tensor, dtype=torch.float64)
+        # With so few bits, any sum of the gains fits the 24 of a float32.
+        _, largest = np.frexp(np.abs(gains[self.coupled]).sum(axis=0).max())
+        seen_gains = thin(tensor(_rounded(gains[items], 23 - largest)))
+        origin, absent_gains = precise(-covariance @ self.tilt), thin(precise(gains[absent]))
+        intercepts, slopes = precise(self.intercepts[absent]), precise(self.slopes[absent].T)
+        usual = precise(self.mean_response[absent])
+        traits = np.empty((len(correct), self.traits))
         step = max(1, CHUNK_CELLS // len(items))
         for start in range(0, len(correct), step):
             rows = slice(start, start + step)
-            known = origin.addmm(tensor(correct[rows] == 1, torch.uint8).float(), seen_gains)
-            hole = tensor(holes[rows])
+            known = origin + tensor(correct[rows] == 1, torch.uint8).float() @ seen_gains
+            hole = precise(holes[rows])
             mean = known.addmm(hole * usual, absent_gains)
             for _ in range(MEAN_FIELD_STEPS):
                 mean = known.addmm(intercepts.addmm(mean, slopes).sigmoid_().mul_(hole), absent_gains)
@@ -135,12 +144,18 @@ class Machine:
         return traits
 
     def _posteriors(
-        self, correct: np.ndarray, items: np.ndarray | slice = slice(None)
+        self, correct: np.ndarray, items: np.ndarray | slice = slice(None), dtype: torch.dtype = torch.float32
     ) -> Iterator[Posterior]:
         weights = [
-            tensor(each) for each in (self.intercepts[items], self.slopes[items], self.nodes, self.log_prior)
+            tensor(each, dtype)
+            for each in (self.intercepts[items], self.slopes[items], self.nodes, self.log_prior)
         ]
         for start in range(0, len(correct), BATCH):
-            for each in Sheets(correct[start : start + BATCH]).posteriors(*weights):
+            for each in Sheets(correct[start : start + BATCH], dtype).posteriors(*weights):
                 first = start + each.rows.start
                 yield replace(each, rows=slice(first, first + len(each.weights)))
+
+
+def _rounded(values: np.ndarray, bits: int) -> np.ndarray:
+    """As float32, to this many binary places."""
+    return (np.rint(values * 2.0**bits) / 2.0**bits).astype(np.float32)

@@ -56,7 +56,7 @@ class Posterior:
 class Sheets:
     """Answers, with the cost of the items that were presented paid once for each pattern of them."""
 
-    def __init__(self, correct: np.ndarray) -> None:
+    def __init__(self, correct: np.ndarray, dtype: torch.dtype = torch.float32) -> None:
         presented = correct >= 0
         packed = np.ascontiguousarray(np.packbits(presented, axis=1))
         _, first, pattern = np.unique(
@@ -64,7 +64,7 @@ class Sheets:
         )
         self.students = len(correct)
         self.pattern = tensor(pattern, torch.int64)
-        self.right, self.patterns = tensor(correct == 1), tensor(presented[first])
+        self.right, self.patterns = tensor(correct == 1, dtype), tensor(presented[first], dtype)
         if presented.mean() < SPARSE_BELOW:
             self.right, self.patterns = self.right.to_sparse(), self.patterns.to_sparse()
 

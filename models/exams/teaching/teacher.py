@@ -82,7 +82,9 @@ class Teacher:
             theta[rows] = np.where(np.isnan(exam[rows]), now, exam[rows] + now - self._theta(*sheets))
 
         position = self.tutor.machine.infer(correct, items)
-        abilities = np.stack([position @ axes.abilities.T.astype(np.float32), theta], axis=2)
+        # In float64, so that no row's result depends on its place in the block.
+        along = (position @ np.vstack([axes.abilities, axes.overall, axes.named]).T).astype(np.float32)
+        abilities = np.stack([along[:, : self.areas], theta], axis=2)
         abilities[:, :, 1] = np.where(np.isnan(theta), abilities[:, :, 0], theta)
         abilities[~sat] = theta[~sat] = np.nan
         foreign = np.flatnonzero(catalogue.language[items] >= 0)
@@ -90,8 +92,7 @@ class Teacher:
             axis=1, initial=-1
         )
         lists = self.recommender.recommend(correct, items, nearest_point(abilities), language, later[:, :2])
-        read_out = position @ np.vstack([axes.overall, axes.named]).T.astype(np.float32)
-        return Lesson(read_out[:, 0], read_out[:, 1:], theta, lists)
+        return Lesson(along[:, self.areas], along[:, self.areas + 1 :], theta, lists)
 
     def _theta(self, correct: np.ndarray, items: np.ndarray) -> np.ndarray:
         """(students, areas), by the official scoring rule. NaN where no answer has a curve."""

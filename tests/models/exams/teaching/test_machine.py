@@ -72,7 +72,7 @@ def test_traits_do_not_depend_on_who_else_is_in_the_batch(selection, two_areas):
     machine, sheets = selection[0].machine, two_areas[0][:30].copy()
     sheets[np.random.default_rng(0).random(sheets.shape) < np.linspace(0, 0.5, 30)[:, None]] = -1
     alone = np.vstack([machine.infer(sheet[None]) for sheet in sheets])
-    assert machine.infer(sheets[::-1])[::-1] == pytest.approx(alone, abs=1e-5)
+    assert np.array_equal(machine.infer(sheets[::-1])[::-1], alone)
 
 
 def test_the_papers_energy_gives_the_same_distribution(small):
