@@ -12,6 +12,8 @@ from models.exams.scoring import Abilities
 
 # A key is doubted on a correlation, or a gap between two, of at least this size and this many errors.
 NOTABLE_CORRELATION, NOTABLE_ERRORS = 0.1, 2.5
+# On fewer students than this, a correlation, a fit or a reliability is noise, and is NaN.
+FEWEST_STUDENTS = 10
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ def option_statistics(correct: np.ndarray, chosen: np.ndarray, options: int) -> 
         students = count.sum(axis=0)
         share, mean = count / students, first.sum(axis=0) / students
         variance = (second.sum(axis=0) / students - mean**2) * share * (1 - share)
-        correlation = np.where(variance > 1e-8, (first / students - share * mean) / np.sqrt(variance), np.nan)
+        is_telling = (variance > 1e-8) & (students >= FEWEST_STUDENTS)
+        correlation = np.where(is_telling, (first / students - share * mean) / np.sqrt(variance), np.nan)
     return OptionStatistics(count.astype(np.int64), correlation.clip(-1, 1))
 
 
@@ -73,7 +76,7 @@ class ItemFit:
 
 
 def item_fit(correct: np.ndarray, curves: ItemCurves, grid: Grid) -> ItemFit:
-    """NaN for an item without a curve or without answers."""
+    """NaN for an item without a curve or without answers, and `rmsd` also for one with too few."""
     answers = Answers(correct)
     sums = answers.tensor(np.zeros((2, len(grid.theta), answers.columns))).double()
     for block in answers.posteriors(curves, grid):
@@ -85,8 +88,9 @@ def item_fit(correct: np.ndarray, curves: ItemCurves, grid: Grid) -> ItemFit:
     with np.errstate(divide="ignore", invalid="ignore"):
         students, gap = presented.sum(axis=0), right - presented * chance
         excess = (gap**2 - variance * squares[:, answers.presented_column]) / (presented + 1e-9)
+        rmsd = np.sqrt((excess.sum(axis=0) / students).clip(0))
         return ItemFit(
-            rmsd=np.sqrt((excess.sum(axis=0) / students).clip(0)),
+            rmsd=np.where(students.round() >= FEWEST_STUDENTS, rmsd, np.nan),
             deviation=gap.sum(axis=0) / students,
             deviation_se=np.sqrt((variance * presented).sum(axis=0)) / students,
             presented=presented,
@@ -96,6 +100,8 @@ def item_fit(correct: np.ndarray, curves: ItemCurves, grid: Grid) -> ItemFit:
 
 def reliability(abilities: Abilities) -> float:
     """The share of the variance in ability that the scores capture (empirical reliability)."""
+    if len(abilities.theta) < FEWEST_STUDENTS:
+        return np.nan
     explained = float(np.var(abilities.theta, dtype=np.float64))
     return explained / (explained + float(np.mean(abilities.se.astype(np.float64) ** 2)))
 
@@ -104,7 +110,7 @@ def cronbach_alpha(correct: np.ndarray) -> float:
     """Over the items that every student saw. NaN if there are fewer than two."""
     common = correct[:, correct.min(axis=0) >= 0]
     items, total = common.shape[1], common.sum(axis=1).var()
-    if items < 2 or total == 0:
+    if items < 2 or total == 0 or len(correct) < FEWEST_STUDENTS:
         return np.nan
     share = common.mean(axis=0)
     return float(items / (items - 1) * (1 - (share * (1 - share)).sum() / total))

@@ -7,6 +7,7 @@ import numpy as np
 
 from models.exams.curves import ItemCurves
 from models.exams.diagnostics import (
+    FEWEST_STUDENTS,
     ItemFit,
     better_keys,
     cronbach_alpha,
@@ -73,12 +74,13 @@ def _describe_sitting(
 
     abilities = estimate_abilities(block.correct, curves, scale.grid)
     place, se = {"area": area, "sitting": sitting.number}, abilities.se.astype(float) * scale.slope
+    is_unusual = abilities.person_fit < UNUSUAL_PERSON_FIT
     whole = {
         "students": len(block),
         "reliability": reliability(abilities),
         "cronbach_alpha": cronbach_alpha(block.correct),
         "mean_se": se.mean(),
-        "share_unusual": (abilities.person_fit < UNUSUAL_PERSON_FIT).mean(),
+        "share_unusual": is_unusual.mean() if len(block) >= FEWEST_STUDENTS else None,
     }
     band = (scale.scale.score(abilities.theta) // SCORE_BAND * SCORE_BAND).astype(int)
     return rows | {

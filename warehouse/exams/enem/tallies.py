@@ -11,6 +11,7 @@ from warehouse.exams.enem.loaded import LoadedShard
 from warehouse.exams.parts import PLACES, SHEET_OPTIONS, Booklet, key_planes, sheet_columns
 
 KINDS = UNSCORED, SCORED, ZERO, BLANK = range(4)
+FEWEST_SHEETS = 10  # for a correlation to mean something
 STRIDE = 1 << 16  # rows that stay in the cache
 
 
@@ -59,5 +60,5 @@ class Tallies:
             "blank_sheets": int(counts[:, BLANK].sum()),
             "zero_scores": int(counts[:, ZERO].sum()),
             "share_correct": int(counts.sum(axis=1) @ right) / (PLACES * answered) if answered else None,
-            "score_correlation": (n * xy - x * y) / spread**0.5 if spread else None,
+            "score_correlation": (n * xy - x * y) / spread**0.5 if spread and n >= FEWEST_SHEETS else None,
         }

@@ -1,7 +1,10 @@
 """Published values: INEP's scores in the years that need repair, and the LSAT parameters."""
 
 import numpy as np
+import pandas as pd
 import pytest
+
+from trilha.simulate.enem import simulate_enem
 
 
 @pytest.fixture(scope="module")
@@ -54,3 +57,22 @@ def test_lsat_parameters_are_those_of_ltm_and_mirt(published, name, second, a, o
 def test_the_miskeyed_item_of_sat12_is_found(published):
     doubtful = "SELECT item_id, suggested_key FROM marts.item_statistics WHERE is_key_doubtful"
     assert published.query(f"{doubtful} AND assessment_id = 'sat12'") == [("Item.32", "3")]
+
+
+def test_a_year_with_the_faults_of_2017_is_repaired(site, shared_data, tmp_path):
+    """Simulated students answer by curves that the real item file gives to other items."""
+    real, rng = shared_data / "enem" / "items" / "ITENS_PROVA_2017.csv", np.random.default_rng(1)
+    items, curve = pd.read_csv(real, sep=";", encoding="latin-1", dtype=str), [f"NU_PARAM_{n}" for n in "ABC"]
+    curves = items.drop_duplicates("CO_ITEM").set_index("CO_ITEM")[curve]
+    for booklet, moved, left_out in (("391", 27, 2), ("395", 23, 1), ("403", 32, 1)):
+        ids = rng.permutation(items["CO_ITEM"][items["CO_PROVA"] == booklet].tolist())[:moved]
+        for item, other in zip(ids, np.roll(ids, 1), strict=True):
+            items.loc[items["CO_ITEM"] == item, curve] = curves.loc[other].to_numpy()
+        items.loc[items["CO_ITEM"].isin(ids[:left_out]), curve] = None
+    items.to_csv(tmp_path / real.name, sep=";", encoding="latin-1", index=False)
+    simulate_enem(site.workspace.inbox / "enem", 5000, 2017, item_file=tmp_path / real.name)
+    site.put(f"enem/{real.name}", real)
+    site.configure("[teaching]\nmost_traits = 1\n")
+    assert not site.run().failures
+    audit = site.query("SELECT area, repairs, share_reproduced FROM marts.score_audit ORDER BY area")
+    assert audit == [("CH", 23, 1), ("CN", 27, 1), ("LC", 0, 1), ("MT", 32, 1)]
