@@ -6,12 +6,13 @@ from prefect import flow
 
 from flows.settings import Settings
 from tasks.build import Build
-from tasks.exams.load import assembled, is_enem, open_exams
+from tasks.exams.load import assembled, open_exams
 from tasks.exams.load_enem import load_enem_year
 from tasks.exams.measurement.pipeline import measure, measure_in_order
 from tasks.exams.practice import load_practice
 from tasks.exams.school import load_school_test
 from tasks.exams.teaching.teach import teach_all
+from warehouse.exams.enem.layout import is_enem
 
 
 @flow(validate_parameters=False)

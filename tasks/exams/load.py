@@ -1,16 +1,11 @@
 """Which assessments there are tonight."""
 
-import re
-
 from tasks.build import Build, Scope
-from tasks.exams.load_enem import enem_files
+from tasks.exams.load_enem import enem_files, hold_back_damaged
 from warehouse.errors import Refusal
 from warehouse.exams.core_tables import ASSESSMENTS
+from warehouse.exams.enem.layout import is_enem
 from warehouse.store import Output
-
-
-def is_enem(dataset: str) -> bool:
-    return re.fullmatch(r"enem-\d{4}", dataset) is not None
 
 
 def open_exams(build: Build) -> list[Scope]:
@@ -22,7 +17,9 @@ def open_exams(build: Build) -> list[Scope]:
             build.refuse(Refusal(f"inbox/assessments/{name}", cause, step))
         else:
             found[name] = files
-    return sorted(build.open("exams", found), key=lambda scope: not is_enem(scope.dataset))
+    scopes = build.open("exams", found)
+    hold_back_damaged(build, [scope for scope in scopes if is_enem(scope.dataset)])
+    return sorted(scopes, key=lambda scope: not is_enem(scope.dataset))
 
 
 def assembled(build: Build, only_enem: bool = False) -> dict[str, Output]:

@@ -1,5 +1,6 @@
 """From the files in `inbox/enem/` to one checked Assessment for each year."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -22,6 +23,11 @@ from warehouse.exams.enem.recognition import ITEMS, NO_ANSWERS, ROWS
 from warehouse.inbox import InboxFile
 from warehouse.manifest import Source
 from warehouse.store import Facts, Output
+
+_INEP_NAME = re.compile(
+    r"inbox/enem/(?:.*/)?(?:microdados_enem|itens_prova|resultados)_(20\d\d)[^/]*\.(?:csv|zip|gz)$",
+    re.IGNORECASE,
+)
 
 
 def enem_files(build: Build) -> dict[str, list[InboxFile]]:
@@ -56,6 +62,22 @@ def enem_files(build: Build) -> dict[str, list[InboxFile]]:
             )
             build.refuse(Refusal(file.name, "none of its rows shows it to be of a year from 2009 on.", step))
     return files
+
+
+def hold_back_damaged(build: Build, years: list[Scope]) -> None:
+    """A file too damaged to show its year fails the year that its name points to."""
+    for refusal in list(build.refusals):
+        named = _INEP_NAME.match(refusal.where)
+        theirs = [
+            scope
+            for scope in years
+            if (named and scope.dataset == dataset_name(int(named[1])))
+            or any(f"{source.name}/".startswith(f"{refusal.where}/") for source in scope.sources)
+        ]
+        if sound := [scope for scope in theirs if not scope.failure]:
+            build.refusals.remove(refusal)
+            for scope in sound:
+                scope.fail(refusal)
 
 
 def load_enem_year(scope: Scope) -> Output:

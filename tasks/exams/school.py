@@ -1,6 +1,6 @@
 """Loading a school's own test or mock exam from `inbox/assessments/NAME/`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import PurePosixPath
 
@@ -14,6 +14,7 @@ from tasks.validate import validate
 from warehouse.errors import Refusal
 from warehouse.exams import school, school_files
 from warehouse.exams.assessment import Assessment
+from warehouse.exams.enem.layout import is_enem
 from warehouse.exams.mock_papers import Paper, paper_id
 from warehouse.exams.saving import write_assessment
 from warehouse.exams.school_cells import ResponseFile
@@ -28,6 +29,18 @@ from warehouse.store import Facts, Output
 
 ROWS = "rows.parquet"
 SHEETS = "sheets.parquet"
+
+
+PastPaper = tuple[str, str | None]
+"""An ENEM year's id, and one of its areas or None for all."""
+
+
+@dataclass(frozen=True)
+class Reserved:
+    """The papers that are kept out of a roster's study plans."""
+
+    sat: Sequence[PastPaper] = ()  # whoever sat one may still review their misses in it
+    awaited: Sequence[PastPaper] = ()  # somebody has yet to sit it
 
 
 @dataclass(frozen=True)
@@ -55,13 +68,17 @@ def design_of(assembled: Output) -> Design:
     return Design.model_validate(assembled.facts["design"])
 
 
-def reserved_papers(outputs: Iterable[Output], roster: str | None = None) -> set[tuple[str, str | None]]:
-    """(assessment id, area or None) of the papers that schools have reserved, or taken items from."""
-    reserved: set[tuple[str, str | None]] = set()
-    for output in outputs:
-        if "design" in output.facts and roster in (None, design_of(output).roster):
-            reserved |= design_of(output).reserved_papers | set(map(tuple, output.facts["papers_used"]))
-    return reserved
+def reserved_papers(outputs: Iterable[Output], roster: str) -> Reserved:
+    """A roster with no pupils yet may be misspelt or unnamed, so its papers are kept from everyone."""
+    tests = [(design_of(output), output.facts) for output in outputs if "design" in output.facts]
+    with_pupils = {design.roster for design, facts in tests if facts["students"]}
+    sat: set[PastPaper] = set()
+    awaited: set[PastPaper] = set()
+    for design, facts in tests:
+        if design.roster == roster or not (design.roster in with_pupils or is_enem(design.roster)):
+            awaited |= design.reserved_papers
+            (sat if facts["students"] else awaited).update(map(tuple, facts["papers_used"]))
+    return Reserved(sorted(sat, key=str), sorted(awaited, key=str))
 
 
 @step(version=1)

@@ -63,7 +63,7 @@ class Wording:
         ]
         sections = [section for section in sections if section.entries or section.scores]
         notes = [] if sections else [say("absent")]
-        if record.model and sections:
+        if record.model and (listed or any(row["score_se"] for row in record.scores)):
             practice = [self._practice(row) for row in listed if row["kind"] == "practice"]
             lead = say("practice_lead", tenths=_tenths(record.model["target_success"]))
             sections.append(

@@ -10,10 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tasks.exams.measurement.pipeline import Measured
+from tasks.exams.school import PastPaper, Reserved
 from tasks.exams.teaching.sheets import in_regular_booklets
 from tasks.steps import Work, step
 from warehouse.errors import Refusal
 from warehouse.exams.assessment import Assessment
+from warehouse.exams.measurement_tables import SCORING_CURVES
 from warehouse.store import Facts, Output
 
 FILE = "catalogue.parquet"
@@ -38,9 +40,6 @@ SCHEMA = pa.schema(
     }
 )
 
-Paper = tuple[str, str | None]
-"""An ENEM year's id, and one of its areas or None for all."""
-
 
 @dataclass(frozen=True)
 class Digested:
@@ -56,7 +55,7 @@ def gather_catalogue(
     output: Output,
     measured: Measured,
     years: list[tuple[Output, Measured]],
-    reserved: list[Paper],
+    reserved: Reserved,
 ) -> Facts:
     assessment = Assessment(output.path)
     if len(assessment.items) > MOST_ITEMS:
@@ -74,35 +73,47 @@ def gather_catalogue(
 
 
 def catalogue_rows(
-    own: list[dict[str, Any]], printed: list[dict[str, Any]], is_enem: bool, reserved: Sequence[Paper]
+    own: list[dict[str, Any]], printed: list[dict[str, Any]], is_enem: bool, reserved: Reserved
 ) -> list[dict[str, Any]]:
     """`printed` holds the items of every ENEM year. The latest year comes first, and so wins ties."""
     printed = sorted(printed, key=lambda item: item["paper"], reverse=True)
     originals = {(item["paper"], item["item_id"]): item for item in printed}
-    # A question that was printed in two years keeps its id: it is reserved, seen or offered as one.
-    closed = {
-        (item["area"], item["item_id"])
-        for item in printed
-        if (item["paper"], None) in reserved or (item["paper"], item["area"]) in reserved
-    }
+    awaited = _questions_in(reserved.awaited, printed)
+    closed = awaited | _questions_in(reserved.sat, printed)
     for item in own:
+        is_open = True
         if original := originals.get((item["paper"], item["item_id"])):
             item |= {name: original[name] for name in ("year", "colour", "place")}
-            item["is_reviewable"] &= original["is_reviewable"]
-        is_open = not item["paper"] or (item["area"], item["item_id"]) not in closed
+            # A review row would tell classmates which paper is coming. ENEM's own candidates tell nobody.
+            would_leak = _question(original) in awaited and not is_enem
+            item["is_reviewable"] &= original["is_reviewable"] and not would_leak
+            is_open = _question(original) not in closed
         item["is_candidate"] = item["is_reviewable"] and is_open and (not is_enem or _can_be_set(item))
 
     areas = {item["area"] for item in own if item["scale"] == "enem"}
     taken = {(item["paper"], item["item_id"]) for item in own}
-    closed |= {(item["area"], item["item_id"]) for item in own if item["paper"]}
+    closed |= {_question(originals[name]) for name in taken & originals.keys()}
     bank = []
     for item in printed:
         if item["area"] in areas and item["a"] is not None and (item["paper"], item["item_id"]) not in taken:
-            is_candidate = _can_be_set(item) and (item["area"], item["item_id"]) not in closed
+            is_candidate = _can_be_set(item) and _question(item) not in closed
             bank.append(item | {"is_candidate": is_candidate, "is_reviewable": False})
             if is_candidate:
-                closed.add((item["area"], item["item_id"]))
+                closed.add(_question(item))
     return own + bank
+
+
+def _question(item: dict[str, Any]) -> tuple[str, str]:
+    """A question that was printed in two years keeps its id: it is reserved, seen or offered as one."""
+    return item["area"], item["item_id"]
+
+
+def _questions_in(papers: Sequence[PastPaper], printed: list[dict[str, Any]]) -> set[tuple[str, str]]:
+    return {
+        _question(item)
+        for item in printed
+        if (item["paper"], None) in papers or (item["paper"], item["area"]) in papers
+    }
 
 
 def _can_be_set(item: dict[str, Any]) -> bool:
@@ -113,6 +124,8 @@ def _can_be_set(item: dict[str, Any]) -> bool:
 def _items(assessment: Assessment, measured: Measured) -> list[dict[str, Any]]:
     items, is_enem, rows = assessment.items, assessment.kind == "enem", []
     is_regular = in_regular_booklets(assessment)
+    standings = measured.described.read(SCORING_CURVES, ["item_id", "standing"]).to_pylist()
+    misplaced = {row["item_id"] for row in standings if row["standing"] == "withheld"}
     for index, served in enumerate(pq.ParquetFile(measured.curves).read().to_pylist()):
         is_findable = is_regular[index]
         is_annulled = items.annulled[index] and index not in measured.keys
@@ -131,7 +144,9 @@ def _items(assessment: Assessment, measured: Measured) -> list[dict[str, Any]]:
                 "year": int(assessment.assessment_id[-4:]) if is_findable else None,
                 "colour": items.colour[index] if is_findable else None,
                 "place": int(items.place[index]) if is_findable else None,
-                "is_reviewable": not (is_annulled or items.abandoned[index]),
+                "is_reviewable": not (
+                    is_annulled or items.abandoned[index] or items.item_id[index] in misplaced
+                ),
             }
         )
     return rows

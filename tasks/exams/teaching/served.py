@@ -28,7 +28,7 @@ from warehouse.store import Output
 
 class ServedTeacher:
     def __init__(self, folder: Path, offered: Path | None = None) -> None:
-        """An older version may hold items since reserved or mistrusted: `offered` is today's catalogue."""
+        """An older version may hold items since reserved, mistrusted or rekeyed: `offered` is today's."""
         self.summary = json.loads((folder / SUMMARY).read_text())
         self.assessment_id, self.areas = self.summary["assessment_id"], self.summary["areas"]
         self.tutor = Tutor.from_arrays(load_file(folder / WEIGHTS), self.summary["names"])
@@ -44,8 +44,10 @@ class ServedTeacher:
         if offered:
             today = {_name(item): item for item in pq.ParquetFile(offered).read().to_pylist()}
             for item in self.items:
+                now = today.get(_name(item), {})
+                item |= {key: now[key] for key in ("answer_key", "repaired_key") if now}
                 for flag in ("is_candidate", "is_reviewable"):
-                    item[flag] &= _name(item) in today and today[_name(item)][flag]
+                    item[flag] &= now.get(flag, False)
 
     @cached_property
     def teacher(self) -> Teacher:

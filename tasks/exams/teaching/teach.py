@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from expectations.teaching import TEACHING_SUITES
 from tasks.build import Build, Scope
-from tasks.exams.load import is_enem
 from tasks.exams.measurement.pipeline import Measured, measured_in
 from tasks.exams.practice import PracticeAnswers
-from tasks.exams.school import reserved_papers
+from tasks.exams.school import design_of, reserved_papers
 from tasks.exams.teaching.catalogue import Digested, gather_catalogue
 from tasks.exams.teaching.lessons import describe_teacher, mark_practice, write_lessons
 from tasks.exams.teaching.settings import TeachingSettings
 from tasks.exams.teaching.training import FALLBACK, MACHINE, fit_tutor, package_teacher
 from tasks.registry.register import Champion, register
 from tasks.validate import validate
+from warehouse.exams.enem.layout import is_enem
 from warehouse.store import Output
 
 ROLES = {MACHINE: "boltzmann", FALLBACK: "teaching-1pl"}
@@ -32,10 +32,11 @@ def teach_all(
     years = [
         (assembled[name], replace(measured[name], scores=())) for name in sorted(measured) if is_enem(name)
     ]
-    reserved = sorted(reserved_papers(assembled.values()), key=str)
 
     def teach_from_the_bank(scope: Scope) -> None:
         if assembled[name := scope.dataset].facts["students"]:
+            roster = name if is_enem(name) else design_of(assembled[name]).roster
+            reserved = reserved_papers(assembled.values(), roster)
             gathered = gather_catalogue(scope, assembled[name], measured[name], years, reserved)
             offered = Digested(gathered.facts["digest"], gathered)
             teach(scope, assembled[name], measured[name], offered, practice.get(name), settings)
@@ -78,7 +79,7 @@ def _champion(
             scope, assessment, measured, kind, settings.sample_size, settings.most_traits, settings.neighbours
         )
         if fitted.facts["kind"] is None:
-            scope.say("Every sheet is blank, so there are no traits or study plans.")
+            scope.say("Every sheet is blank or unscored, so there are no traits or study plans.")
             return None
         packaged = package_teacher(scope, fitted, offered, settings)
         registration = register(scope, ROLES[fitted.facts["kind"]], packaged)

@@ -390,6 +390,22 @@ def test_faults_that_no_repair_could_mend_are_refused_each_in_its_own_year(site,
     ]
 
 
+def test_a_file_too_damaged_to_recognise_holds_back_its_year_alone(site, year):
+    rows, items = year()
+    cut = zipped({"DADOS/rows.csv": saved(rows)})[:-200]
+    site.put("enem/microdados_enem_2018.zip", cut)
+    site.put("enem/ITENS_PROVA_2018.csv", saved(items))
+    site.put("enem/north.csv", saved(year(2019)[0]))
+    site.put("enem/ITENS_PROVA_2019.csv", saved(year(2019)[1]))
+    night = site.run()
+    assert night.failures == [failure_of(night, "enem-2018")]
+    assert "microdados_enem_2018.zip" in night.failures[0]
+    assert site.query("SELECT DISTINCT assessment_id FROM core.items") == [("enem-2019",)]
+
+    site.put("enem/north.csv", cut)
+    assert "north.csv" in failure_of(site.run(), "enem-2019")
+
+
 def test_faults_that_the_files_explain_are_mended_and_told(site, year):
     rows, items = year()
     expected = responses(rows, items)

@@ -1,5 +1,6 @@
 """What INEP's columns are called, and which year a booklet belongs to."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -60,3 +61,7 @@ def year_of_booklets(codes: Iterable[int]) -> int | None:
 
 def dataset_name(year: int) -> str:
     return f"enem-{year}"
+
+
+def is_enem(dataset: str) -> bool:
+    return re.fullmatch(r"enem-\d{4}", dataset) is not None

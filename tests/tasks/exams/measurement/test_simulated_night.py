@@ -89,6 +89,32 @@ def test_a_mock_exam_gets_the_official_scores_and_a_stray_sheet_is_refused(night
     ]
 
 
+def test_no_list_holds_a_curve_that_is_withheld(night):
+    assert (
+        night.query("""
+        SELECT DISTINCT kind, listed.area FROM marts.student_recommendations AS listed
+        JOIN marts.scoring_curves USING (assessment_id, item_id)
+        WHERE item_assessment_id = assessment_id AND standing = 'withheld'
+    """)
+        == []
+    )
+    reviewed = (
+        "SELECT DISTINCT area FROM marts.item_exposure WHERE assessment_id = 'enem-2018' AND as_review > 0"
+    )
+    assert set(night.query(reviewed)) == {("CN",), ("LC",), ("MT",)}
+
+
+def test_a_sheet_of_the_wrong_colour_teaches_nothing_and_its_plan_says_why(night):
+    [(pupil,)] = night.query("SELECT student_id FROM marts.refused_sheets")
+    for table in ("student_traits", "student_recommendations", "student_relevance"):
+        others = night.query(f"SELECT DISTINCT student_id FROM marts.{table} WHERE assessment_id = 'mock'")
+        assert len(others) == 30
+        assert (pupil,) not in others
+    plan = night.command("student", pupil, "--assessment", "mock").output
+    assert "another colour" in " ".join(plan.split())
+    assert "practise" not in plan
+
+
 def test_a_class_under_the_wrong_colour_fails_alone(night):
     [failure] = night.night.failures
     assert "wrong-colour" in failure

@@ -1,3 +1,4 @@
+from tasks.exams.school import Reserved
 from tasks.exams.teaching.catalogue import catalogue_rows
 
 
@@ -8,7 +9,7 @@ def item(year, item_id, **changes):
 
 
 def offered(own, others, reserved=()):
-    rows = catalogue_rows(own, [dict(each) for each in own] + others, True, reserved)
+    rows = catalogue_rows(own, [dict(each) for each in own] + others, True, Reserved(reserved))
     return {(row["year"], row["item_id"]) for row in rows[len(own) :] if row["is_candidate"]}
 
 
@@ -29,3 +30,14 @@ def test_a_question_printed_twice_is_one_question():
     assert offered([item(2018, "own")], others) == {(2014, "twice")}
     assert offered([item(2018, "own")], others, [("enem-2014", None)]) == set()
     assert offered([item(2018, "own")], others, [("enem-2014", "CN")]) == {(2014, "twice")}
+
+
+def test_a_paper_is_reviewed_only_once_nobody_has_yet_to_sit_it():
+    def flags(is_enem, **reserved):
+        [row] = catalogue_rows([item(2018, "own")], [item(2018, "own")], is_enem, Reserved(**reserved))
+        return row["is_candidate"], row["is_reviewable"]
+
+    paper = [("enem-2018", "MT")]
+    assert flags(False, sat=paper) == (False, True)
+    assert flags(False, sat=paper, awaited=paper) == (False, False)
+    assert flags(True, awaited=paper) == (False, True)

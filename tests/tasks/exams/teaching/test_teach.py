@@ -99,7 +99,7 @@ def test_lists_hold_only_what_they_may(school):
             count(*) FILTER (scores.score IS NULL OR scores.score = 0),
             count(*) FILTER (kind = 'practice' AND responses.item_id IS NOT NULL),
             count(*) FILTER (kind = 'review' AND responses.is_correct IS DISTINCT FROM false),
-            count(*) FILTER (item_assessment_id = 'enem-2022' AND listed.area = 'MT'),
+            count(*) FILTER (item_assessment_id = 'enem-2022' AND students.roster = 'school'),
             count(*) FILTER (kind = 'practice' AND item_assessment_id LIKE 'enem%' AND (items.sitting = 0
                 AND listed.colour = items.colour AND listed.place = items.place) IS NOT true),
             count(*) FILTER (listed.assessment_id = 'march' AND item_assessment_id <> 'march')
@@ -118,6 +118,13 @@ def test_lists_hold_only_what_they_may(school):
     offered = "SELECT item_assessment_id FROM marts.item_exposure WHERE assessment_id = ? AND as_practice > 0"
     assert {"enem-2016", "enem-2022"} <= {name for (name,) in school.query(offered, "enem-2018")}
     assert set(school.query(offered, "mock")) == {("enem-2016",), ("enem-2018",)}
+
+
+def test_a_schools_mock_exam_takes_nothing_from_other_rosters(school):
+    assert school.query(
+        "SELECT DISTINCT assessment_id FROM marts.item_exposure "
+        "WHERE item_assessment_id = 'enem-2022' AND area = 'MT'"
+    ) == [("enem-2018",)]
 
 
 def test_exposure_counts_the_lists(school):
