@@ -2,12 +2,13 @@
 
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
 import pyarrow as pa
 
-from tasks.build import Scope
+from tasks.build import Scope, explain
 from tasks.steps import Job, Step, Work
 from warehouse.erasure import keep_out_erased
 from warehouse.errors import Refusal
@@ -30,22 +31,29 @@ def load_sources(
     """The dataset's sources tonight: those stored, with the inbox's new files and versions.
 
     `reader(work, file, *arguments)` loads one file; for a table it returns `rows_read` among its facts.
-    A new version replaces the old, or with `accumulate` joins it. `roster` says whose students these
-    are, where the rows have no `roster` or `assessment_id` column to say so.
+    A new version replaces the old, or with `accumulate` joins it; then files stand alone, and a bad one
+    fails the run without holding back the others. `roster` says whose students these are, where the
+    rows have no `roster` or `assessment_id` column to say so.
     """
     files = _distinct(scope.files, scope.sources)
     stored = {source.identity: source for source in (*scope.sources, *scope.readmitted)}
-    arrivals = [file for file in files if file.identity not in stored]
-    for file in arrivals:
-        file.require_settled()
-    try:
-        outputs = reader.map(scope, [(file, *arguments) for file in files])
-    finally:
-        _discard_if_changed(scope, arrivals, reader, arguments)
 
-    _record(scope, dict(zip((file.identity for file in files), outputs, strict=True)))
-    present = [Source(f.name, f.checksum, f.identity, out) for f, out in zip(files, outputs, strict=True)]
-    absent = [source for source in stored.values() if source.identity not in {f.identity for f in files}]
+    def read(files: list[InboxFile]) -> dict[str, Output]:
+        arrivals = [file for file in files if file.identity not in stored]
+        for file in arrivals:
+            file.require_settled()
+        try:
+            outputs = reader.map(scope, [(file, *arguments) for file in files])
+        finally:
+            _discard_if_changed(scope, arrivals, reader, arguments)
+        return dict(zip((file.identity for file in files), outputs, strict=True))
+
+    loaded = _read_the_good(scope, files, read) if accumulate else read(files)
+    _record(scope, loaded)
+    present = [
+        Source(f.name, f.checksum, f.identity, loaded[f.identity]) for f in files if f.identity in loaded
+    ]
+    absent = [source for source in stored.values() if source.identity not in loaded]
     if not accumulate:
         newer = [
             s for s in (*present, *scope.readmitted) if s.identity not in {o.identity for o in scope.sources}
@@ -75,6 +83,24 @@ def _distinct(files: Sequence[InboxFile], known: Sequence[Source]) -> list[Inbox
     return list(chosen.values())
 
 
+def _read_the_good(
+    scope: Scope, files: list[InboxFile], read: Callable[[list[InboxFile]], dict[str, Output]]
+) -> dict[str, Output]:
+    """All side by side or, if that fails, one at a time. What was read the first time is in the store."""
+    with suppress(Refusal, OSError):
+        return read(files)
+    loaded = {}
+    for file in files:
+        try:
+            loaded |= read([file])
+        except (Refusal, OSError) as error:
+            refusal = explain(error, file.name, scope.private)
+            where = refusal.where if refusal.where.startswith(file.name) else file.name
+            cause = f"{refusal.cause}\nNothing in this file was loaded. The other files do not wait for it."
+            scope.build.refuse(Refusal(where, cause, refusal.next_step))
+    return loaded
+
+
 def _record(scope: Scope, loaded: dict[str, Output]) -> None:
     """Note each name of each file in the ledger, copies and refused versions too: `forget` lists them."""
     ledger = scope.build.workspace.ledger
@@ -84,7 +110,7 @@ def _record(scope: Scope, loaded: dict[str, Output]) -> None:
         [
             {"dataset": scope.dataset, "name": file.name, "checksum": file.checksum, "output": output}
             for file in scope.files
-            if (file.name, output := loaded[file.identity].path.name) not in known
+            if file.identity in loaded and (file.name, output := loaded[file.identity].path.name) not in known
         ],
     )
 
