@@ -1,6 +1,6 @@
 """Texts scored a second and peak memory, beside a plain scikit-learn pipeline; then whole nights.
 
-python -m benchmarks.conditions_speed seven_labels.csv [--texts 1000 1000000] [--nights]
+python -m benchmarks.conditions_speed seven_labels.csv [--texts 1000 1000000] [--nights] [--flags 400000]
 
 The texts are the corpus's own, repeated. Each scorer has one thread and a fresh process, and the two
 run side by side. Both are given 10,000 texts at a time, and neither keeps its answers.
@@ -10,6 +10,7 @@ import argparse
 import csv
 import multiprocessing
 import os
+import random
 import re
 import subprocess
 import sys
@@ -21,8 +22,11 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from trilha.simulate.texts import write_rows
+from warehouse.conditions.queue import live_queue, raise_flags
+from warehouse.workspace import Workspace
 
 BATCH = 10_000
+PROGRAM = str(Path(sys.executable).with_name("trilha"))
 
 
 def corpus_rows(corpus: Path) -> list[list[str]]:
@@ -58,7 +62,7 @@ def measure(make: Callable[[Path, Path], Callable], corpus: Path, root: Path, co
 
 
 def night(root: Path, title: str) -> None:
-    command = [str(Path(sys.executable).with_name("trilha")), "run", "--workspace", str(root)]
+    command = [PROGRAM, "run", "--workspace", str(root)]
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         output = process.stdout.read()
@@ -71,15 +75,41 @@ def night(root: Path, title: str) -> None:
     )
 
 
+def queue(root: Path, count: int) -> None:
+    """One flag a student, which is the slowest case; a tenth of them are abstentions."""
+    place, draw = Workspace(root), random.Random(0)
+    place.private.mkdir(parents=True)
+    place.ledger.append("run_started", run_id="benchmark")
+    flags = (
+        {"roster": "default", "student_id": str(10**7 + at), "text_id": str(at), "text_key": f"{at:016x}"}
+        | (
+            {"risk": draw.random(), "predicted_label": "Suicidal"}
+            if at % 10
+            else {"risk": None, "abstain_reason": "empty"}
+        )
+        for at in range(count)
+    )
+    raise_flags(place.private_ledger, flags)
+    live_queue(place.private_ledger)
+    for command in (["status"], ["review", "list"], ["review", "close", str(10**7)]):
+        started = sum(os.times()[2:4])
+        subprocess.run([PROGRAM, *command, "--workspace", root], check=True, capture_output=True)
+        print(f"trilha {' '.join(command)}: {sum(os.times()[2:4]) - started:.2f} s of processor time")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus", type=Path, help="a CSV file of text and label")
     parser.add_argument("--texts", type=int, nargs="+", default=[1_000, 1_000_000])
     parser.add_argument("--nights", action="store_true", help="time `trilha run` instead")
+    parser.add_argument("--flags", type=int, help="time the commands that read a queue this long instead")
     options = parser.parse_args()
     rows = corpus_rows(options.corpus)
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
+        if options.flags:
+            queue(root, options.flags)
+            return
         write_rows(root / "inbox/texts/labelled/corpus.csv", ("text", "label"), rows)
         (root / "trilha.toml").write_text('[conditions]\nmodel = "linear"\n')
         night(root, "training")

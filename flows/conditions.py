@@ -7,7 +7,7 @@ from flows.settings import Settings
 from tasks.build import Build
 from tasks.conditions.corpus import read_labelled, split_corpus
 from tasks.conditions.screening import queue_for_review, screen_files
-from tasks.conditions.students import new_texts_by_file, read_student_texts
+from tasks.conditions.students import new_texts_by_file, read_student_texts, warn_of_documents
 from tasks.conditions.summary import summarise
 from tasks.conditions.training import measure_champion, train_and_register
 from tasks.registry.register import champion
@@ -20,6 +20,7 @@ from warehouse.conditions.tables import CORPUS, ROLE, STUDENTS
 def conditions(build: Build, settings: Settings) -> None:
     found = {CORPUS: build.inbox("texts/labelled"), STUDENTS: build.inbox("texts/students")}
     scopes = {scope.dataset: scope for scope in build.open("conditions", found, private=True)}
+    warn_of_documents(build)
 
     if scope := scopes.get(CORPUS):
         with scope.attempt():
@@ -32,10 +33,12 @@ def conditions(build: Build, settings: Settings) -> None:
     if scope := scopes.get(STUDENTS):
         with scope.attempt():
             sources = load_sources(scope, read_student_texts, accumulate=True)
+            if not sources:
+                return
             texts = new_texts_by_file(scope, sources)
             validate(scope, [*(source.output for source in sources), *texts.values()])
             model = champion(scope, ROLE, CORPUS)
             screened = screen_files(scope, texts, model)
-            summary = summarise(scope, screened, model)
-            validate(scope, [*screened, summary], suites.SCREENING, suites.SUMMARY, given=[*texts.values()])
+            validate(scope, screened, suites.SCREENING, given=[*texts.values()])
             queue_for_review(scope, screened)
+            validate(scope, [summarise(scope, screened, model)], suites.SUMMARY)

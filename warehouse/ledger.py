@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -47,6 +47,16 @@ class Ledger:
         """Newest first."""
         return self._select((kind,), f"ORDER BY event_id DESC LIMIT {count}")
 
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        """SQL on the table `events`, which must have some, for questions that must not read them all."""
+        with self._open() as ledger:
+            return ledger.execute(sql, parameters).fetchall()
+
+    def define(self, script: str) -> None:
+        """Add tables and triggers that index the events: all or none."""
+        with self._open() as ledger:
+            ledger.executescript(f"BEGIN IMMEDIATE; {script}; COMMIT")
+
     def erase(self, roster: str, student_id: str) -> int:
         """Delete the events about one person, leaving none of their bytes. Returns how many."""
         if not self.path.exists():
@@ -68,9 +78,9 @@ class Ledger:
             # A kill between making the file and its table leaves it empty.
             if not ledger.execute("SELECT 1 FROM sqlite_master WHERE name = 'events'").fetchone():
                 return []
+            chosen = f"kind IN ({','.join('?' * len(kinds))})"
             rows = ledger.execute(
-                f"SELECT event_id, at, kind, body FROM events WHERE kind IN ({','.join('?' * len(kinds))}) {order}",
-                kinds,
+                f"SELECT event_id, at, kind, body FROM events WHERE {chosen} {order}", kinds
             )
             return [{**json.loads(body), "event_id": n, "at": at, "kind": kind} for n, at, kind, body in rows]
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -12,13 +13,20 @@ from tasks.build import Scope
 from tasks.conditions.training import REFERENCE, WATCHED
 from tasks.registry.register import Champion
 from tasks.steps import Work, step
-from warehouse.conditions.queue import FLAG_COLUMNS, raise_flags
-from warehouse.conditions.tables import NO_MODEL, NOTICE, PREDICTIONS, STUDENT_TEXTS
+from warehouse.conditions.queue import FLAG_COLUMNS, Flag, edition, live_queue, raise_flags
+from warehouse.conditions.tables import NO_MODEL, NOTICE, OPEN_FLAGS, PREDICTIONS, STUDENT_TEXTS
+from warehouse.ledger import Ledger
 from warehouse.manifest import Source
 from warehouse.store import Facts, Output
 
 PARTS_A_TASK = 4
 IDS = ["roster", "student_id", "text_id", "text_key"]
+
+
+@dataclass(frozen=True)
+class QueueEdition:
+    edition: list[int]
+    ledger: Ledger = field(compare=False)
 
 
 def screen_files(scope: Scope, texts: dict[Source, Output], champion: Champion | None) -> list[Output]:
@@ -112,3 +120,12 @@ def queue_for_review(scope: Scope, screened: Sequence[Output]) -> None:
     ledger.extend("queued", [{"output": output.path.name} for output in waiting])
     scope.build.counts["new_flags"] = new
     scope.say(f"{new:,} new flags{' wait in `trilha review list`' if new else ''}. {NOTICE}", loud=new > 0)
+    # These rows were checked as predictions.
+    scope.publish(copy_queue(scope, QueueEdition(edition(ledger), ledger)))
+
+
+@step(version=1)
+def copy_queue(work: Work, queue: QueueEdition) -> None:
+    """For counsellors whose account can read restricted.duckdb and not the ledger."""
+    flags = live_queue(queue.ledger).flags()
+    work.write(OPEN_FLAGS, {name: [flag[at] for flag in flags] for at, name in enumerate(Flag._fields)})

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tasks.build import Scope
+from tasks.build import Build, Note, Scope
 from tasks.sources import quarantine
 from tasks.steps import Work, step
 from warehouse.conditions.readers import WITH_KEYS, open_texts, roster_of, student_batches, written_times
-from warehouse.conditions.tables import STUDENT_ROWS, STUDENT_TEXTS
-from warehouse.inbox import InboxFile
+from warehouse.conditions.tables import STUDENT_ROWS, STUDENT_TEXTS, STUDENTS
+from warehouse.inbox import DOCUMENTS, STRAY_PREFIXES, InboxFile
 from warehouse.manifest import Source
 from warehouse.store import Facts, Output, scan
 
@@ -79,6 +79,19 @@ def take_new_texts(work: Work, source: Source, earlier: Earlier) -> Facts:
         source,
     )
     return {"parts": parts}
+
+
+def warn_of_documents(build: Build) -> None:
+    """The inbox passes over them as notes for people. Here they may be what students wrote."""
+    names = (file.name.lower() for file in (build.workspace.inbox / "texts/students").rglob("*"))
+    if count := sum(
+        name.endswith(DOCUMENTS) and not name.startswith((*STRAY_PREFIXES, "readme")) for name in names
+    ):
+        text = (
+            f"{count:,} documents or pictures in inbox/texts/students/ were NOT screened. "
+            "Put their texts in a table with the columns student_id and text."
+        )
+        build.notes.append(Note(STUDENTS, text, is_loud=True))
 
 
 def _say_what_was_unread(scope: Scope, source: Source) -> None:

@@ -8,6 +8,7 @@ from tasks.registry.register import Champion
 from tasks.steps import Work, step
 from warehouse.conditions.disclosure import REFRESH_STUDENTS, suppress
 from warehouse.conditions.tables import COUNTED, NO_LABEL, SUMMARY
+from warehouse.manifest import kept_manifests
 from warehouse.store import Output, scan
 from warehouse.tables import literal
 
@@ -16,12 +17,14 @@ from warehouse.tables import literal
 class Published:
     """Not part of a fingerprint, or each summary would call for another."""
 
-    summary: Output | None = field(compare=False)
+    summaries: list[Output] = field(compare=False)
+    """Those of every kept release, the newest first: a rollback or a drop leaves them there to compare."""
 
 
 def summarise(scope: Scope, screened: list[Output], champion: Champion | None) -> Output:
-    last = (output for output in (scope.before.outputs if scope.before else ()) if output.files(SUMMARY))
-    return count_students(scope, screened, champion, Published(next(last, None)))
+    states = (manifest.datasets.get(scope.dataset) for manifest in kept_manifests(scope.build.workspace))
+    kept = (output for state in states if state for output in state.outputs if output.files(SUMMARY))
+    return count_students(scope, screened, champion, Published(list(dict.fromkeys(kept))))
 
 
 @step(version=1)
@@ -32,8 +35,8 @@ def count_students(
     work.sql(f"SELECT roster, student_id, {label} FROM marts.student_conditions", *screened).to_table(
         "students"
     )
-    last = published.summary
-    if last and last.read(SUMMARY)["students"].drop_null():
+    # Also one that hid every count: that a count has come to be shown tells something too.
+    for last in published.summaries:
         [(changed,)] = work.connection.execute(
             f"SELECT count(*) FROM students FULL JOIN {scan(last.files(COUNTED))} AS counted"
             " USING (roster, student_id) WHERE students.label IS DISTINCT FROM counted.label"

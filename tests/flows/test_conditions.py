@@ -1,18 +1,29 @@
 """Texts from the inbox to the queue, through the real flow."""
 
 import csv
+import grp
 import io
 import logging
+import os
 import random
 import shutil
+import tempfile
+import time
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+from prefect.settings import get_current_settings
+from prefect.testing.utilities import prefect_test_harness
 
 from trilha.simulate.texts import UNFAMILIAR, labelled_texts, student_texts
-from warehouse.conditions.queue import open_cases
+from warehouse.conditions.queue import live_queue
 from warehouse.conditions.tables import NOTICE
+from warehouse.release import grant
 
 CORPUS = labelled_texts()
 PHRASE = "xylophonic quokka marmalade"
@@ -38,7 +49,8 @@ def private(site, sql, *parameters):
 
 
 def waiting(site):
-    return {case.student_id: case for case in open_cases(site.workspace.private_ledger)}
+    queue = live_queue(site.workspace.private_ledger)
+    return {case.student_id: case for at_risk in (True, False) for case in queue.cases(at_risk)}
 
 
 def loud(night):
@@ -121,7 +133,19 @@ def test_the_registered_model_has_its_card_and_predicts_as_the_tables_do(first_n
     assert answer["abstain_reason"].tolist()[1:] == ["unfamiliar", "empty"]
 
 
-def test_a_planted_phrase_stays_in_the_private_places(trained, capfd, caplog):
+@pytest.fixture
+def prefect_database():
+    """A Prefect server whose files can be read: the session's, unless that is somebody else's."""
+    with (
+        prefect_test_harness(server_startup_timeout=120)
+        if os.environ.get("PREFECT_API_URL")
+        else nullcontext()
+    ):
+        url = get_current_settings().server.database.connection_url.get_secret_value()
+        yield Path(url.partition(":///")[2])
+
+
+def test_a_planted_phrase_stays_in_the_private_places(trained, prefect_database, capfd, caplog):
     caplog.set_level(logging.INFO)
     outputs = []
     for name, content in {
@@ -137,6 +161,18 @@ def test_a_planted_phrase_stays_in_the_private_places(trained, capfd, caplog):
     outputs += [trained.command("status"), trained.command("review", "list")]
     assert "quokka" not in "".join([*(o.output for o in outputs), *capfd.readouterr(), caplog.text])
 
+    APILogWorker.drain_all()
+    EventsWorker.drain_all()
+    # With its write-ahead log. The server takes a moment to store what it was sent.
+    records, deadline = b"", time.monotonic() + 60
+    while b"students/bad.jsonl" not in records and time.monotonic() < deadline:
+        time.sleep(0.2)
+        records = b"".join(
+            file.read_bytes() for file in prefect_database.parent.glob(f"{prefect_database.name}*")
+        )
+    assert b"students/bad.jsonl" in records
+    assert b"quokka" not in records
+
     files = [file for file in trained.root.rglob("*") if file.is_file()]
     found = {file.relative_to(trained.root) for file in files if holds(file, "quokka")}
     allowed = {f for f in found if f.parts[0] == "inbox" or f.parts[:2] == ("store", "private")}
@@ -144,6 +180,31 @@ def test_a_planted_phrase_stays_in_the_private_places(trained, capfd, caplog):
     assert {file.name for file in found - allowed} <= {"restricted.duckdb"}
     for schema, name in trained.query("SELECT table_schema, table_name FROM information_schema.tables"):
         assert "quokka" not in str(trained.query(f"FROM {schema}.{name}"))
+
+
+def test_a_bad_file_fails_the_run_and_holds_back_no_other(trained):
+    bad = trained.put("texts/students/north/late.csv", "name,words\na,b\n")
+    trained.put("texts/students/south/late.csv", table(STUDENT, [("late", ALARM)]))
+    for new_flags in (1, 0):
+        night = run(trained)
+        [failure] = night.failures
+        assert failure.startswith("inbox/texts/students/north/late.csv: it has no column")
+        assert night.build.counts["new_flags"] == new_flags
+    assert "late" in trained.command("review", "list", "--roster", "south").output
+    assert private(trained, "SELECT count(*) FROM core.student_texts") == [(84,)]
+
+    bad.write_text(table(STUDENT, [("mended", ALARM)]))
+    assert run(trained).failures == []
+    assert waiting(trained)["mended"].roster == "north"
+
+
+def test_a_bad_first_file_publishes_nothing_and_documents_are_not_passed_over_in_silence(site):
+    for name in ("north/Essay.DOCX", "~$essay.docx", "README.md"):
+        site.put(f"texts/students/{name}", ALARM)
+    site.put("texts/students/a.csv", "name,words\na,b\n")
+    night = run(site)
+    assert (len(night.failures), night.release) == (1, None)
+    assert "1 documents or pictures" in loud(night)
 
 
 def test_forget_erases_texts_and_flags_for_good(trained):
@@ -177,6 +238,66 @@ def test_only_new_texts_are_screened_and_flags_outlast_exports_and_rollbacks(tra
     assert run(trained).failures == []
     assert waiting(trained).keys() == before.keys() - {"planted"} | {"new"}
     assert "met" in trained.command("review", "list", "--closed").output
+    assert {*private(trained, "SELECT student_id FROM meta.open_flags")} == {(s,) for s in waiting(trained)}
+
+
+def test_a_flag_can_be_explained_and_closed_after_its_text_has_left(trained):
+    trained.put("texts/students/late.csv", table(STUDENT, [("late", ALARM)]))
+    run(trained)
+    for command in (["rollback"], ["drop", "student-texts"]):
+        assert trained.command(*command).exit_code == 0
+        assert "late" in trained.command("review", "list").output
+        told = trained.command("review", "explain", "late", "--read").output
+        assert all(part in told for part in ("took it out", ALARM, "suicide +", "Its flag is open"))
+
+    trained.configure("[releases]\nkeep = 2\n")
+    for name in "ab":
+        trained.put(f"texts/{name}.csv", "A stray file makes a release that tells of it.")
+        run(trained)
+    assert "trilha restore student-texts" in trained.command("review", "explain", "late").output
+    assert "Closed 1 flag of late" in trained.command("review", "close", "late").output
+
+
+@contextmanager
+def account_in(group):
+    groups, own = os.getgroups(), os.getegid()
+    os.setgroups([])
+    os.setegid(group.gr_gid)
+    os.seteuid(54321)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(own)
+        os.setgroups(groups)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="acting as other accounts needs root")
+def test_a_counsellor_without_the_store_sees_the_queue_of_the_release(trained):
+    trained.command("review", "close", "078")
+    run(trained)
+    owners = trained.command("review", "list").output
+    trained.command("review", "explain", "079")
+    analysts, counsellors = [group for group in grp.getgrall() if group.gr_gid][:2]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        site = type(trained)(shutil.copytree(trained.root, Path(folder, "workspace"), symlinks=True))
+        grant(site.workspace, analysts.gr_name, counsellors.gr_name)
+        with account_in(counsellors):
+            listed, told = (
+                site.command("review", "list"),
+                site.command("review", "explain", "planted", "--read"),
+            )
+            refused = [site.command("review", "close", "planted"), site.command("review", "list", "--closed")]
+        with account_in(analysts):
+            outsider = site.command("review", "list")
+    copy, caveat = listed.output.split("This is the copy")
+    assert owners == f"{copy}{NOTICE}\n"
+    assert " 078 " not in copy
+    assert "owner has the live queue" in caveat
+    assert all(part in told.output for part in (PHRASE, "Its flag is open", "Only the workspace's owner"))
+    assert all("Ask the owner" in str(result.exception) for result in refused)
+    assert "may not read students' flags" in str(outsider.exception)
 
 
 def test_the_summary_moves_after_a_batch_and_drift_is_loud(trained):
@@ -187,12 +308,23 @@ def test_the_summary_moves_after_a_batch_and_drift_is_loud(trained):
     summary = dict(trained.query("SELECT label, students FROM marts.condition_summary"))
     assert (summary["(no label)"], summary["Suicidal"]) == (42, None)
 
+    # The same students and one more, by two ways round the last release.
+    again = [(f"p{number}", UNFAMILIAR) for number in range(41)]
+    for commands in ([["rollback"]], [["drop", "student-texts"], ["restore", "student-texts"]]):
+        assert all(trained.command(*command).exit_code == 0 for command in commands)
+        trained.put("texts/students/pt.csv", table(STUDENT, again))
+        assert run(trained).failures == []
+        assert private(trained, "SELECT count(*) FROM marts.student_conditions") == [(123,)]
+        assert dict(trained.query("SELECT label, students FROM marts.condition_summary")) == summary
+
 
 def test_review_lists_by_urgency_and_explains(first_night):
     site, _ = first_night
     at_risk, apart = site.command("review", "list").output.split("Not screened")
     assert "planted" in at_risk
     assert all(word in apart for word in ("078", "unfamiliar", "079", "empty", NOTICE))
+    assert "MORE students wait" in site.command("review", "list", "--limit", 1).output
+    assert "In the others" in site.command("review", "list", "--roster", "nort").output
     assert "suicide +" in site.command("review", "explain", "planted").output
     assert "default, north" in str(site.command("review", "explain", "077").exception)
     assert "no open flag" in str(site.command("review", "close", "nobody").exception)
@@ -218,6 +350,7 @@ def test_an_oversampled_corpus_gets_the_same_figures_and_waits_for_review(traine
     assert waiting(trained) == before
     versions = "SELECT DISTINCT model_version FROM marts.condition_predictions"
     assert private(trained, versions) == [("labelled-texts.screener/2",)]
+    assert "by labelled-texts.screener/2" in trained.command("review", "explain", "planted").output
 
 
 def test_a_bad_corpus_does_not_stop_the_champion(trained):
@@ -236,7 +369,7 @@ def test_without_a_risk_label_the_run_asks_and_texts_wait_for_a_model(site):
     site.put("texts/students/a.csv", table(STUDENT, [("calm", CALM), ("alarm", ALARM)]))
     [failure] = run(site).failures
     assert "none of its labels (0, 1) is a risk label" in failure
-    assert [case.flags[0]["abstain_reason"] for case in waiting(site).values()] == ["no_model"] * 2
+    assert [case.flags[0].abstain_reason for case in waiting(site).values()] == ["no_model"] * 2
 
     site.configure(f"{LINEAR}risk_labels = [1]")
     assert run(site).failures == []

@@ -165,7 +165,33 @@ CONFUSION = Table(
     ),
 )
 
-TABLES = (LABELLED_TEXTS, STUDENT_TEXTS, PREDICTIONS, STUDENT_CONDITIONS, SUMMARY, METRICS, CONFUSION)
+OPEN_FLAGS = Table(
+    "meta.open_flags",
+    f"One row per flag that was open when texts were last screened. The ledger has the live queue. {NOTICE}",
+    (
+        _ROSTER,
+        _STUDENT,
+        _TEXT_KEY,
+        _TEXT_ID,
+        Column("flag_id", "BIGINT", "Rises in the order that flags were raised."),
+        Column("raised_at", "TIMESTAMP", "When, in UTC."),
+        Column("risk", "DOUBLE", "By the model that raised the flag; empty if it abstained.", optional=True),
+        Column("predicted_label", "VARCHAR", "That model's likeliest label.", optional=True),
+        Column("abstain_reason", "VARCHAR", "Why it gave no label.", optional=True),
+    ),
+    restricted=True,
+)
+
+TABLES = (
+    LABELLED_TEXTS,
+    STUDENT_TEXTS,
+    PREDICTIONS,
+    STUDENT_CONDITIONS,
+    OPEN_FLAGS,
+    SUMMARY,
+    METRICS,
+    CONFUSION,
+)
 
 # These stay in the store.
 LABELLED_ROWS = Table(
