@@ -6,7 +6,7 @@ from collections.abc import Callable
 import typer
 
 from trilha.commands import demo, housekeeping, init, models, query, review, run, serve, status, student
-from trilha.terminal import errors
+from trilha.terminal import errors, plain
 from warehouse.errors import Refusal
 
 app = typer.Typer(
@@ -38,5 +38,12 @@ def main() -> None:
     try:
         app()
     except Refusal as refusal:
-        errors.print(str(refusal), style="red")
-        sys.exit(1)
+        _stop(refusal)
+    except PermissionError as error:
+        step = "Use the account that owns the workspace. Analysts and counsellors can use `trilha query`."
+        _stop(Refusal(str(error.filename), "this account may not use it.", step))
+
+
+def _stop(refusal: Refusal) -> None:
+    errors.print(plain(refusal), style="red")
+    sys.exit(1)
