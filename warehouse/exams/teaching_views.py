@@ -21,6 +21,8 @@ from warehouse.tables import MODEL_VERSION, Column, Table
 _RELEVANCE = Column(
     "relevance", "DOUBLE", "How much of the overall trait comes from here. Negative lowers it."
 )
+# Decimals add up exactly, so the order of the rows cannot show in a total.
+_TOTAL = "sum(relevance::DECIMAL(18, 12))::DOUBLE AS relevance"
 
 STUDENT_TRAITS = Table(
     "marts.student_traits",
@@ -139,7 +141,7 @@ def _totals(name: str, *groups: Column) -> Table:
         ),
         view=f"""
             SELECT assessment_id, student_id, {", ".join(column.name for column in groups)}, model_version,
-                count(*) AS answers, count(*) FILTER (NOT is_correct) AS misses, sum(relevance) AS relevance
+                count(*) AS answers, count(*) FILTER (NOT is_correct) AS misses, {_TOTAL}
             FROM marts.student_relevance GROUP BY ALL
         """,
     )
@@ -156,10 +158,10 @@ EXPLANATIONS = Table(
         Column("bias_share", "DOUBLE", "The rest: near 0, plus what is inferred about items not presented."),
         MODEL_VERSION,
     ),
-    view="""
+    view=f"""
         SELECT *, overall - relevance AS bias_share
         FROM marts.student_traits JOIN (
-            SELECT assessment_id, student_id, sum(relevance) AS relevance
+            SELECT assessment_id, student_id, {_TOTAL}
             FROM marts.student_relevance GROUP BY ALL
         ) USING (assessment_id, student_id)
     """,
