@@ -66,7 +66,8 @@ def main() -> None:
     parser.add_argument("--booklet", default="459", help="CO_PROVA; 459 is 2018's blue MT booklet")
     parser.add_argument("--peers", help="the Python that has the peers; without it, only ours is timed")
     parser.add_argument("--students", type=int, nargs="+", default=[1_000, 100_000, 1_000_000])
-    parser.add_argument("--timeout", type=float, default=240, help="seconds for one fit")
+    parser.add_argument("--timeout", type=float, default=480, help="seconds for one fit")
+    parser.add_argument("--models", nargs="+", choices=("3PL", "2PL"), default=["3PL", "2PL"])
     options = parser.parse_args()
     pythons = {"trilha": sys.executable} | dict.fromkeys(
         ("theta-irt", "mirt") if options.peers else (), options.peers
@@ -76,9 +77,10 @@ def main() -> None:
         "| Model | Students | Tool | Seconds | Log-likelihood over the truth | Peak MB | Says it converged |"
     )
     print("|---|---|---|---|---|---|---|")
-    for model, truth in (("3PL", curves), ("2PL", ItemCurves(curves.a, curves.b, 0 * curves.c))):
+    truths = {"3PL": curves, "2PL": ItemCurves(curves.a, curves.b, 0 * curves.c)}
+    for model in options.models:
         for students in options.students:
-            compare(truth, model, students, pythons, options.timeout)
+            compare(truths[model], model, students, pythons, options.timeout)
 
 
 if __name__ == "__main__":

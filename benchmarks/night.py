@@ -8,6 +8,7 @@ is timed too.
 """
 
 import argparse
+import re
 import shutil
 import time
 from pathlib import Path
@@ -52,10 +53,11 @@ def main(folder: Path, students: int, bank: Path | None, peers: Path | None) -> 
     stages: dict[str, float] = {}
     for _, stage, seconds in workspace.ledger.latest("run_finished")[0]["timings"]:
         stages[stage] = stages.get(stage, 0) + seconds
-    stages["start-up, publishing and exit"] = night.seconds - sum(stages.values())
+    # The ledger's record of a run goes into its release, so it cannot hold the time that publishing took.
+    stages["publish"] = sum(map(float, re.findall(r"([\d.]+) s  release: publish", night.output)))
+    stages["start-up and exit"] = night.seconds - sum(stages.values())
     for stage, seconds in stages.items():
         print(f"{stage:32}{seconds:7.2f} s")
-    print(night.output.splitlines()[-1])
     print(f"{'one DuckDB scan':32}{scan:7.2f} s")
     print(f"{'the night':32}{night}, {night.seconds / scan:.1f} times the scan", flush=True)
     for sample in (["100000"], []) if peers else ():
