@@ -89,7 +89,7 @@ def _read_the_good(
     """All side by side or, if that fails, one at a time. What was read the first time is in the store."""
     with suppress(Refusal, OSError):
         return read(files)
-    loaded = {}
+    loaded: dict[str, Output] = {}
     for file in files:
         try:
             loaded |= read([file])
