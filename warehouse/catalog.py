@@ -23,4 +23,3 @@ TABLES: tuple[Table, ...] = (
     *condition_tables.TABLES,
     *institution_tables.TABLES,
 )
-BY_NAME = {table.name: table for table in TABLES}
