@@ -62,6 +62,10 @@ def select(
     fitted = cache(lambda name: fit(name, kept))
     if model:
         bearable, reason = [model], "it was asked for"
+    elif "2PL" in bearable and (anchors.c[anchors.known] > 0).any():
+        # Beside anchors that allow for guessing, a 2PL reads lucky guesses as ability and lifts the scale.
+        bearable = ["3PL", *(name for name in bearable if name != "3PL")]
+        reason += "; the anchors allow for guessing"
     elif (
         "3PL" in bearable
         and fitted("3PL").log_likelihood - fitted("2PL").log_likelihood < answers.astype(bool).sum()

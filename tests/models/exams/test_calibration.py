@@ -97,6 +97,13 @@ def test_anchors_hold_the_scale_and_one_that_drifted_is_let_go():
     assert (np.abs(chosen.fit.curves.b - curves.b) < 4 * chosen.fit.errors.b)[10:].all()
 
 
+def test_items_beside_anchors_that_allow_for_guessing_allow_for_it_too():
+    curves, correct = simulate(600, 30, guessing=0.2, mean=0.3)
+    chosen = select(correct, curves.where(np.arange(30) < 12))
+    assert chosen.fit.model == "3PL"
+    assert chosen.fit.mean == pytest.approx(0.3, abs=0.12)
+
+
 def test_linking_finds_the_population():
     curves, correct = simulate(5000, 20, mean=0.5, spread=0.8)
     fit = link_to_curves(calibrate(correct, "2PL"), curves)
