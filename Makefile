@@ -5,11 +5,15 @@ BIN := .venv/bin
 
 setup: .venv/.installed
 
-# The lock leaves out the CUDA libraries; see docs/performance.md for a GPU.
+# pip adds what torch's build needs to the lock: PyPI's brings CUDA. TORCH_INDEX_URL chooses another build.
 .venv/.installed: requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps -r requirements.lock
-	$(BIN)/pip install --quiet --no-deps --editable .
+ifdef TORCH_INDEX_URL
+	$(BIN)/pip install --quiet --index-url '$(TORCH_INDEX_URL)' $(shell grep '^torch==' requirements.lock)
+endif
+	$(BIN)/pip install --quiet --requirement requirements.lock --editable .
+	$(BIN)/pip check
+	$(BIN)/python -c 'import warehouse, duckdb, great_expectations, mlflow, numba, prefect, torch'
 	touch $@
 
 demo: setup

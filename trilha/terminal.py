@@ -15,7 +15,8 @@ from warehouse.workspace import Workspace
 DEFAULT_WORKSPACE = Path("workspace")
 WorkspaceOption = Annotated[
     Path,
-    typer.Option("--workspace", envvar="TRILHA_WORKSPACE", help="The workspace's folder.", metavar="DIR"),
+    # Analysts and counsellors may enter the folder, but not list it.
+    typer.Option(envvar="TRILHA_WORKSPACE", help="The workspace's folder.", metavar="DIR", readable=False),
 ]
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -1,6 +1,10 @@
 """Table declarations, readers, the store, the ledger and releases."""
 
+import atexit
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
 # Every layer imports this package, so these are set before any library that would report on its use.
 os.environ.update(
@@ -18,3 +22,10 @@ os.environ.update(
 )
 # numpy's and scipy's thread pools spin against torch's, which made model fits four times slower.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# A service account may have neither a home nor a writable installation, and numba then raises on import.
+if not os.access(os.path.expanduser("~"), os.W_OK):  # noqa: PTH111  (Path.home raises where there is none)
+    _home = Path(tempfile.mkdtemp(prefix="trilha-home-"))
+    atexit.register(shutil.rmtree, _home, ignore_errors=True)
+    for _variable in ("XDG_CACHE_HOME", "MPLCONFIGDIR", "PREFECT_HOME"):
+        os.environ.setdefault(_variable, str(_home))

@@ -4,12 +4,11 @@ import difflib
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 
 from warehouse.errors import Refusal
 from warehouse.reading import limits
@@ -37,7 +36,7 @@ def read_toml(path: Path, shown_name: str, model: type[Model]) -> Model:
         raise Refusal(shown_name, *_explain(faults[0], model)) from None
 
 
-def _explain(fault: ErrorDetails, model: type[BaseModel]) -> tuple[str, str]:
+def _explain(fault: Mapping[str, Any], model: type[BaseModel]) -> tuple[str, str]:
     """The cause and the next step."""
     name = ".".join(part for part in fault["loc"] if isinstance(part, str) and "[" not in part)
     if fault["type"] == "extra_forbidden":
