@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import lzma
 import zipfile
 import zlib
@@ -13,12 +14,14 @@ from typing import IO, cast
 
 from warehouse.errors import Refusal
 from warehouse.reading import limits
+from warehouse.reading.deflate64 import DEFLATE64, open_deflate64
 
 TABLE_SUFFIXES = frozenset(
     {".csv", ".tsv", ".tab", ".txt", ".gz", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson"}
 )
 ZIP, GZIP = b"PK\x03\x04", b"\x1f\x8b"
 COPY_AGAIN = "Download or copy it again, wait until the copy has finished, and run again."
+_LFS_POINTER = b"version https://git-lfs."
 _WORKBOOK_PARTS = {"xl/workbook.xml", "content.xml"}
 
 
@@ -32,19 +35,21 @@ class Source:
     def open(self) -> Iterator[IO[bytes]]:
         """The unpacked bytes as a stream. Damage met while reading it becomes a Refusal."""
         with _refusing_damage(self.name), ExitStack() as stack:
-            stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
+            stream: io.BufferedReader | zipfile.ZipExtFile = stack.enter_context(self.path.open("rb"))
             if self.member is not None:
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 info = archive.getinfo(self.member)
                 self.check_size(info.file_size, limits.UNPACKED_BYTES)
                 if info.flag_bits & 1:
                     raise Refusal(self.name, "the zip has a password.", "Unpack it, and put the table here.")
-                stream = stack.enter_context(archive.open(info))
-            magic = stream.read(len(GZIP))
-            stream.seek(0)
-            if magic == GZIP:
-                stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
-            yield stream
+                if info.compress_type == DEFLATE64:
+                    stream = stack.enter_context(open_deflate64(archive, info))
+                else:
+                    stream = cast(zipfile.ZipExtFile, stack.enter_context(archive.open(info)))
+            head = stream.peek(len(_LFS_POINTER))
+            _refuse_pointer(head, self.name)
+            is_gzip = head.startswith(GZIP)
+            yield cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)) if is_gzip else stream)
 
     def head(self, count: int) -> bytes:
         with self.open() as stream:
@@ -87,8 +92,10 @@ def members(path: Path, shown: str) -> list[str | None]:
     """The tables inside a zip, in name order; `[None]` for any other file, workbooks included."""
     with _refusing_damage(shown):
         with path.open("rb") as stream:
-            if stream.read(len(ZIP)) != ZIP and path.suffix.lower() != ".zip":
-                return [None]
+            head = stream.read(len(_LFS_POINTER))
+        _refuse_pointer(head, shown)
+        if not head.startswith(ZIP) and path.suffix.lower() != ".zip":
+            return [None]
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
     if _WORKBOOK_PARTS.intersection(names):
@@ -120,6 +127,15 @@ def _wide_encoding(head: bytes, name: str) -> str | None:
     if best is None:
         raise Refusal(name, "it is neither text nor a table.", "Save it as CSV, xlsx, Parquet or JSON Lines.")
     return best.encoding
+
+
+def _refuse_pointer(head: bytes, name: str) -> None:
+    if head.startswith(_LFS_POINTER):
+        raise Refusal(
+            name,
+            "the download is incomplete: this is a Git LFS pointer, not the file that it stands for.",
+            "Type `git lfs pull` in the clone, or download the file itself, and copy it here again.",
+        )
 
 
 def _is_table(name: PurePosixPath) -> bool:

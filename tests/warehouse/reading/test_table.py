@@ -159,6 +159,7 @@ def test_merged_cells_and_a_stray_far_cell(table):
 
 
 SECRET = "a private sentence"
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'7' * 64}\nsize 1234\n"
 BROKEN = {
     "cut mid-row": (f"id,text,label\n1,{SECRET},x\n2,{SECRET}", "middle of line 3"),
     "cut in a quote": (f'id,text\n1,x\n2,"{SECRET}', "quote opened on line 3"),
@@ -170,6 +171,8 @@ BROKEN = {
     "cut workbook": (SAVED["xlsx"][:2000], "corrupt"),
     "cut parquet": (SAVED["parquet"][:-9], "corrupt"),
     "cut utf-16": (SAVED["utf-16"][:-1], "cut short"),
+    "lfs pointer": (POINTER, "download is incomplete"),
+    "zipped lfs pointer": (zipped(**{"a.csv": POINTER}), "download is incomplete"),
     "empty": ("\n\n", "empty"),
     "pdf": (b"%PDF-1.7", "not a table"),
     "doubled column": ("id,text,Text\n1,a,b\n", "text appears twice"),
