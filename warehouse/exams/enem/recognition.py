@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from warehouse.errors import Refusal
 from warehouse.exams.enem import layout
+from warehouse.exams.enem.documentation import is_documentation
 from warehouse.exams.parts import AREAS
 from warehouse.inbox import InboxFile
 from warehouse.reading import cells
@@ -22,8 +23,6 @@ ITEMS, ROWS, NO_ANSWERS = "items", "rows", "no answers"
 FULLY_READ_BYTES = 200_000_000
 # Fewer rows than this with some other year are a slip, and are quarantined.
 LEAST_YEAR_SHARE = 0.01
-# INEP ships these beside the data.
-_DOCUMENTATION = re.compile(r"dicion[^/]*\.(xlsx?|ods)$|\.(r|sas|sps)$|leia.?me[^/]*\.txt$", re.IGNORECASE)
 
 Found = dict[str, Any]
 """One table: its `member` in a zip, its `kind`, the `years` of its rows and some `booklets` that it names."""
@@ -42,37 +41,35 @@ def kind_of(table: Table) -> str | None:
 
 
 def look(file: InboxFile) -> list[Found]:
-    """The ENEM tables in a file. A zip's other members are passed over."""
-    if _DOCUMENTATION.search(file.name):
+    """The ENEM tables in a file. Zipped or not, what is neither those nor documentation is refused."""
+    if is_documentation(file):
         return []
-    found = []
-    for member in members(file.path, file.name):
-        if member and _DOCUMENTATION.search(member):
-            continue
-        inner = file.inside(member)
-        try:
-            kind = kind_of(open_file(inner))
-        except Refusal:
-            if member is None or ".csv" in member.lower():
-                raise
-            continue
-        if kind:
-            booklets = _booklets(open_file(inner), kind)
-            years = [] if kind == ITEMS else years_in(inner, thorough=kind == ROWS)
-            found.append({"member": member, "kind": kind, "years": years, "booklets": booklets})
-    if not found:
-        raise Refusal(
-            file.name,
-            "it holds neither ENEM's student rows (TX_RESPOSTAS_*) nor its items (CO_ITEM).",
-            "Put INEP's zip or its DADOS/*.csv here. Other tests go in inbox/assessments/NAME/.",
-        )
-    return found
+    inside = (file.inside(member) for member in members(file.path, file.name))
+    if tables := [each for each in inside if not is_documentation(each)]:
+        return [_describe(each) for each in tables]
+    raise _unrecognised(file)
+
+
+def _describe(file: InboxFile) -> Found:
+    if not (kind := kind_of(open_file(file))):
+        raise _unrecognised(file)
+    booklets = _booklets(open_file(file), kind)
+    years = [] if kind == ITEMS else years_in(file, thorough=kind == ROWS)
+    return {"member": file.member, "kind": kind, "years": years, "booklets": booklets}
+
+
+def _unrecognised(file: InboxFile) -> Refusal:
+    return Refusal(
+        file.name,
+        "it holds neither ENEM's student rows (TX_RESPOSTAS_*) nor its items (CO_ITEM).",
+        "Put INEP's zip or its DADOS/*.csv here, as downloaded. Other tests go in inbox/assessments/NAME/.",
+    )
 
 
 def years_in(file: InboxFile, thorough: bool = True) -> list[int]:
     table = open_file(file)
     if not (column := table.find("NU_ANO")):
-        year = layout.year_of_booklets(_booklets(table, ROWS))
+        year = layout.year_of_booklets(_booklets(table, ROWS)) or _year_in_name(file.name)
         return [year] if year else []
     counts: Counter[int | None] = Counter()
     for number, batch in enumerate(table.batches([column])):
@@ -93,12 +90,16 @@ def years_in(file: InboxFile, thorough: bool = True) -> list[int]:
 def years_of_items(name: str, booklets: Sequence[int], sat: Mapping[int, set[int]]) -> list[int]:
     """The years that an item file serves, given the booklets that each year's student rows use."""
     using = [year for year, codes in sat.items() if not codes.isdisjoint(booklets)]
-    match = re.search(r"(?<!\d)20\d\d(?!\d)", PurePosixPath(name).name)
-    named = int(match[0]) if match else None
+    named = _year_in_name(name)
     if named in using:
         return [named]
     year = layout.year_of_booklets(booklets)
     return using or [each for each in (year or named,) if each]
+
+
+def _year_in_name(name: str) -> int | None:
+    match = re.search(r"(?<!\d)20\d\d(?!\d)", PurePosixPath(name).name)
+    return int(match[0]) if match and int(match[0]) >= layout.FIRST_YEAR else None
 
 
 def _booklets(table: Table, kind: str) -> list[int]:
