@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tasks.exams.load_enem import score_as_inep
 from warehouse.database import connect
 from warehouse.exams import core_tables
 from warehouse.exams.assessment import Assessment
@@ -47,7 +48,7 @@ def main(folder: Path, store: Path) -> None:
     with timed("assemble"):
         papers = Papers(read_item_file(open_table(items, items.name))[0])
         file = LoadedFile(rows.name, loaded.path, account.read, account.loaded, account.bad, facts["columns"])
-        assemble_year(assembling, YEAR, 1, papers, [file])
+        assemble_year(assembling, YEAR, 1, papers, [file], score_as_inep)
         output = assembling.commit()
     assessment = Assessment(output.path)
     with timed("decode every answer"):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 
 from expectations.exams import ANSWER_SHEETS, ITEM_PARAMETERS
@@ -123,7 +124,7 @@ def assemble_enem_year(work: Work, year: int, sources: Sequence[Source]) -> Fact
     papers.require_whole(", ".join(source.name for source in item_sources))
 
     files = [LoadedFile.of(source) for source in row_sources]
-    facts = assemble_year(work, year, work.number, papers, files)
+    facts = assemble_year(work, year, work.number, papers, files, score_as_inep)
     for source, file in zip(row_sources, files, strict=True):
         if file.set_aside:
             quarantine(work, pa.concat_tables(file.set_aside), source)
@@ -131,7 +132,8 @@ def assemble_enem_year(work: Work, year: int, sources: Sequence[Source]) -> Fact
         work.say("No student in the files has a sheet that can be scored.", loud=True)
     if moved := facts["sheets_matched_by_key"]:
         work.say(
-            f"{moved:,} sheets were read as the booklet whose key they carry, not CO_PROVA's.",
+            f"{moved:,} sheets were read as the booklet whose key they carry or whose scores they get, "
+            "since the item file lacks their CO_PROVA or gives it another key.",
             loud=True,
         )
     if overruled := _overruled_keys(Assessment(work.path)):
@@ -140,6 +142,15 @@ def assemble_enem_year(work: Work, year: int, sources: Sequence[Source]) -> Fact
             f"The student rows overrule the item file's key for {listed}. core.items has both.", loud=True
         )
     return facts
+
+
+def score_as_inep(area: str, correct: np.ndarray, curves: np.ndarray) -> np.ndarray:
+    """Right answers (sheets, 45) and curves (45, 3) -> scores (sheets,)."""
+    from models.exams.curves import ItemCurves
+    from models.exams.scoring import ENEM_SCALES, estimate_abilities  # imports torch
+
+    abilities = estimate_abilities(correct.astype(np.int8), ItemCurves.from_rows(curves))
+    return ENEM_SCALES[area].score(abilities.theta)
 
 
 def _overruled_keys(assessment: Assessment) -> list[str]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from warehouse.exams.enem.layout import BOOKLET_CODES
+from warehouse.exams.enem.layout import BOOKLET_CODES, REGULAR_FROM
 from warehouse.exams.parts import AREAS, PLACES
 
 HEADER = (
@@ -21,7 +21,7 @@ def write_item_file(folder: Path, year: int = 2018, seed: int = 0) -> Path:
     """A regular sitting in four colours, with one annulled item, and a reapplication in one."""
     rng = np.random.default_rng([seed, year])
     last = max(BOOKLET_CODES)
-    first_code = BOOKLET_CODES[year].start if year <= last else BOOKLET_CODES[last].stop + 100 * (year - last)
+    first_code = REGULAR_FROM.get(year, BOOKLET_CODES[last].stop + 100 * (year - last))
     lines, next_id = [HEADER], 900_000 + 1000 * (year % 100)
     for sitting, colours in enumerate((COLOURS, COLOURS[:1])):
         for number, area in enumerate(AREAS):

@@ -75,8 +75,8 @@ class Paper:
         }
         if not fitting:
             return None
-        # Large-print booklets reuse a colour, nearly always with the same questions in the same order.
-        index, best = min(fitting.items(), key=lambda entry: (-entry[1].students, entry[1].code))
+        # Enlarged, adapted and digital booklets reuse a colour, under a higher code than the ordinary one.
+        index, best = min(fitting.items(), key=lambda entry: entry[1].code)
         if best.sitting < 0 and len({each.items.tobytes() for each in fitting.values()}) > 1:
             raise Refusal(
                 self.where,

@@ -215,7 +215,7 @@ def test_bad_rows_are_quarantined_by_line_and_the_others_load(site, year):
         "not a score": {"NU_NOTA_MT": "high"},
         "from 0 to 1200": {"NU_NOTA_CN": "5342"},
         "CO_PROVA_CH is empty": {"CO_PROVA_CH": ""},
-        "describes booklet 499": {"CO_PROVA_MT": "499"},
+        "describes booklet 499": {"CO_PROVA_MT": "499", "TX_GABARITO_MT": "B" * 45},
         "is not the key": {"TX_GABARITO_CN": "A" * 45},
         "rounded by a spreadsheet": {"NU_INSCRICAO": "1.8E+11"},
         "stray year": {"NU_ANO": "2081"},

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tasks.exams.load_enem import score_as_inep
 from trilha.simulate.enem import simulate_enem
 from warehouse.database import connect
 from warehouse.errors import Refusal
@@ -85,7 +86,7 @@ def load(folder, texts):
     file = LoadedFile(
         "rows.csv", loading.commit().path, account.read, account.loaded, account.bad, facts["columns"]
     )
-    assemble_year(assembling, 2018, 1, papers, [file])
+    assemble_year(assembling, 2018, 1, papers, [file], score_as_inep)
     return assembling.commit(), account.read - len(account.quarantine) - sum(map(len, file.set_aside))
 
 

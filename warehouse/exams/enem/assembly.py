@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,21 +16,32 @@ from warehouse.exams.core_tables import BOOKLETS, PLANES, STORED_PLACES, STORED_
 from warehouse.exams.enem.booklets import Form, Paper, Papers, Year
 from warehouse.exams.enem.layout import NEVER_SCORABLE, WHERE_TO_PUT, dataset_name
 from warehouse.exams.enem.loaded import LoadedFile, LoadedShard
+from warehouse.exams.enem.matching import Scorer, match_forms
 from warehouse.exams.enem.repeats import set_aside_repeats
 from warehouse.exams.enem.tallies import Tallies
-from warehouse.exams.parts import AREAS, GROUPS, LANGUAGES, NOT_SAT, SHEET_OPTIONS, Booklet
+from warehouse.exams.parts import (
+    AREAS,
+    GROUPS,
+    LANGUAGES,
+    NOT_SAT,
+    PLACES,
+    SHEET_OPTIONS,
+    Booklet,
+    sheet_columns,
+)
 from warehouse.exams.saving import AssessmentWriter
 from warehouse.reading.limits import BAD_ROW_SHARE
 from warehouse.store import Draft
 
 THREADS = min(4, os.cpu_count() or 1)  # each holds a shard
+SAMPLED_SHEETS = 100
 
 # For each area, its distinct forms and each row's index among them. None stands for not having sat it.
 Forms = dict[str, tuple[list[Form | None], np.ndarray]]
 
 
 def assemble_year(
-    draft: Draft, year: int, number: int, papers: Papers, files: Sequence[LoadedFile]
+    draft: Draft, year: int, number: int, papers: Papers, files: Sequence[LoadedFile], score: Scorer
 ) -> dict[str, Any]:
     """Write the year as an Assessment. The rows that it leaves out are added to each file's `set_aside`."""
     shards = _shards(files)
@@ -42,7 +54,7 @@ def assemble_year(
         for distinct, form_at in by_area.values():
             sheets = np.bincount(form_at[shard.kept], minlength=len(distinct)).tolist()
             counts.update({form: n for form, n in zip(distinct, sheets, strict=True) if form and n})
-    known = Year(year, papers, counts)
+    known = Year(year, papers, counts, match_forms(papers, counts, partial(_sample, shards, forms), score))
     for shard, by_area in zip(shards, forms, strict=True):
         _set_aside_unscorable(shard, by_area, known)
     for file in files:
@@ -85,9 +97,7 @@ def assemble_year(
         booklets=booklets,
     )
     moved = (
-        n
-        for form, n in counts.items()
-        if form in booklet_of and booklets[booklet_of[form]].code != form.paper.code
+        n for form, n in counts.items() if form in booklet_of and booklets[booklet_of[form]].code != form.code
     )
     return summary | {"sheets_matched_by_key": sum(moved)}
 
@@ -114,11 +124,27 @@ def _forms(shard: LoadedShard) -> Forms:
         )
         coded = pa.array(combined * 3 + language + 1).dictionary_encode()
         distinct = [
-            Form(Paper(area, codes[code], int(spoken) - 1), keys[key]) if code else None
+            Form(area, codes[code], int(spoken) - 1, keys[key]) if code else None
             for code, key, spoken in zip(*np.unravel_index(coded.dictionary.to_numpy(), shape), strict=True)
         ]
         forms[area] = distinct, coded.indices.to_numpy().astype(np.min_scalar_type(len(distinct)))
     return forms
+
+
+def _sample(
+    shards: Sequence[LoadedShard], forms: Sequence[Forms], form: Form
+) -> tuple[np.ndarray, np.ndarray]:
+    """Options (sheets, 45) and official scores (sheets,) of the form's first scored sheets."""
+    chosen, official = np.empty((0, PLACES), np.int64), np.empty(0)
+    for shard, by_area in zip(shards, forms, strict=True):
+        distinct, form_at = by_area.get(form.area, ([], None))
+        if form in distinct and (wanted := SAMPLED_SHEETS - len(official)):
+            scores, *planes = map(shard.numbers, sheet_columns(form.area))
+            rows = np.flatnonzero((form_at == distinct.index(form)) & shard.kept & (scores > 0))[:wanted]
+            low, middle, high = (plane[rows, None] >> np.arange(PLACES) & 1 for plane in planes)
+            options = low | middle << 1 | high << 2
+            chosen, official = np.vstack([chosen, options]), np.append(official, scores[rows])
+    return chosen, official
 
 
 def _set_aside_unscorable(shard: LoadedShard, forms: Forms, year: Year) -> None:
@@ -126,7 +152,7 @@ def _set_aside_unscorable(shard: LoadedShard, forms: Forms, year: Year) -> None:
         unscorable: dict[tuple[str, bool], list[int]] = {}
         for position, form in enumerate(distinct):
             if form and isinstance(reason := year.matches.get(form), str):
-                unscorable.setdefault((reason, form.paper.code in NEVER_SCORABLE), []).append(position)
+                unscorable.setdefault((reason, form.code in NEVER_SCORABLE), []).append(position)
         for (reason, expected), positions in unscorable.items():
             shard.set_aside(np.flatnonzero(np.isin(at, positions)), reason, expected)
 
@@ -138,13 +164,18 @@ def _refuse_if_too_bad(file: LoadedFile, year: int) -> None:
     for rows in file.set_aside:
         reasons[rows["reason"][0].as_py()] += len(rows)
     listed = "; ".join(f"{reason} ({rows:,} rows)" for reason, rows in reasons.most_common(3))
+    items = f"ITENS_PROVA_{year}.csv {WHERE_TO_PUT}"
+    if "has no key" in listed:
+        step = f"Copy the file again with INEP's TX_GABARITO_* columns, or put the whole of {items}"
+    elif "item file" in listed:
+        step = f"Put the whole of {items}"
+    else:
+        step = "Correct or remove those rows, and run again."
     raise Refusal(
         file.name,
         f"{file.bad_rows:,} of {file.rows_read:,} rows are bad, above the limit of "
         f"{BAD_ROW_SHARE:.0%}: {listed}.",
-        f"Put the whole of ITENS_PROVA_{year}.csv {WHERE_TO_PUT}"
-        if "item file" in listed
-        else "Correct or remove those rows, and run again.",
+        step,
     )
 
 

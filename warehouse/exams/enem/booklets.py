@@ -1,5 +1,6 @@
 """From an item file's rows and the keys in the student rows to a year's items and booklets."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,16 +13,14 @@ import pyarrow as pa
 
 from warehouse.errors import Refusal
 from warehouse.exams.enem.item_file import ANNULLED, Curve, Printed
-from warehouse.exams.enem.layout import NEVER_SCORABLE, REGULAR_FIRST
+from warehouse.exams.enem.layout import NEVER_SCORABLE, REGULAR_FROM
 from warehouse.exams.parts import AREAS, ITEM_SCHEMA, LANGUAGES, PLACES, Booklet
 
-# With more differences than this, the two keys belong to different orders of the items.
-MOST_KEY_DIFFERENCES = 8
 MOST_FAULTY_PAPERS = 0.1
 
 
 class Paper(NamedTuple):
-    """A booklet in one language; -1 where it has no foreign language, or the student's is not known."""
+    """A booklet in one language; -1 where it has no foreign language."""
 
     area: str
     code: int
@@ -31,7 +30,9 @@ class Paper(NamedTuple):
 class Form(NamedTuple):
     """What a student's row says of one sheet."""
 
-    paper: Paper
+    area: str
+    code: int | str  # text where a copy replaced the codes, as by a hash
+    language: int
     key: str | None
 
 
@@ -83,53 +84,24 @@ class Papers:
                 "It may have been cut short or filtered. Copy the whole file again.",
             )
 
-    def match(self, form: Form) -> Paper | str:
-        """The paper that a sheet answers, or why it cannot be scored."""
-        area, code, _ = form.paper
-        paper = next((each for each in (form.paper, Paper(area, code, -1)) if each in self.rows), None)
-        if paper is None:
-            if Paper(area, code, 0) in self.rows:
-                return f"booklet {code} needs a language, and TP_LINGUA is empty"
-            return f"no item file describes booklet {code} of {area}"
-        if paper in self.faults:
-            return self.faults[paper]
-        key = sheet_key(form)
-        if key is None or _differences(key, self.sound[paper]) <= MOST_KEY_DIFFERENCES:
-            return paper
-        # The key is as good as a signature: it may show that the sheet follows another booklet's order.
-        for other, rows in self.sound.items():
-            if (other.area, other.language) == (area, paper.language) and not _differences(key, rows):
-                return other
-        return f"TX_GABARITO_{area} is not the key that the item file gives booklet {code}"
-
 
 def sheet_key(form: Form) -> str | None:
     """The 45 keys that apply to this sheet. A key of 50 holds both languages' first five."""
-    key, language = form.key or "", form.paper.language
+    key, language = form.key or "", form.language
     if len(key) == PLACES + 5 and language >= 0:
         key = key[5 * language : 5 * language + 5] + key[10:]
-    return key if len(key) == PLACES else None
-
-
-def _differences(key: str, rows: Sequence[Printed]) -> int:
-    return sum(
-        mark != row.key
-        for mark, row in zip(key, rows, strict=True)
-        if mark in "ABCDE" and row.key != ANNULLED
-    )
+    is_key = len(key) == PLACES and sum(map(key.count, "ABCDE")) > PLACES / 2
+    return key if is_key else None
 
 
 @dataclass(frozen=True)
 class Year:
-    """A year's items and booklets, given how many sheets have each form."""
+    """A year's items and booklets, given how many sheets have each form, and the paper that it answers."""
 
     year: int
     papers: Papers
     forms: Mapping[Form, int]
-
-    @cached_property
-    def matches(self) -> dict[Form, Paper | str]:
-        return {form: self.papers.match(form) for form in self.forms}
+    matches: Mapping[Form, Paper | str]
 
     def booklets(self) -> list[Booklet]:
         """In the order of `Papers.sound`. Their students are yet to be counted."""
@@ -227,15 +199,16 @@ class Year:
         numbers: dict[Paper, int] = {}
         for area in AREAS:
             sittings: list[tuple[set[str | None], list[Paper]]] = []
-            for paper, rows in self.papers.sound.items():
-                if paper.area == area:
-                    items = {row.item_id for row in rows}
-                    if not any(len(items & held) > PLACES / 2 for held, _ in sittings):
-                        sittings.append((items, []))
-                    next(papers for held, papers in sittings if len(items & held) > PLACES / 2).append(paper)
+            ours = [paper for paper in self.papers.sound if paper.area == area]
+            for paper in ours:
+                items = {row.item_id for row in self.papers.sound[paper]}
+                if not any(len(items & held) > PLACES / 2 for held, _ in sittings):
+                    sittings.append((items, []))
+                next(papers for held, papers in sittings if len(items & held) > PLACES / 2).append(paper)
             sizes = [sum(students[paper] for paper in papers) for _, papers in sittings]
-            is_dated = self.year in REGULAR_FIRST
-            order = sorted(range(len(sittings)), key=lambda at: (not (is_dated and at == 0), -sizes[at]))
+            first = REGULAR_FROM.get(self.year, math.inf)
+            regular = next((each for each in ours if each.code >= first), None)
+            order = sorted(range(len(sittings)), key=lambda at: (regular not in sittings[at][1], -sizes[at]))
             for number, at in enumerate(order):
-                numbers |= dict.fromkeys(sittings[at][1], number if is_dated or any(sizes) else -1)
+                numbers |= dict.fromkeys(sittings[at][1], number if regular or any(sizes) else -1)
         return numbers

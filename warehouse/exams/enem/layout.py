@@ -37,10 +37,10 @@ BOOKLET_CODES = {
     2022: range(1055, 1191),
     2023: range(1191, 1319),
     2024: range(1319, 1447),
-    2025: range(1447, 1583),
+    2025: range(1447, 1635),  # from 1583 on, Belém's: the item file has those booklets under other codes
 }
-# In these years the regular sitting of each area holds the area's lowest code.
-REGULAR_FIRST = range(2014, 2024)
+# An area's regular sitting holds its lowest code from this one on. In 2024 the reapplication came first.
+REGULAR_FROM = {year: codes.start for year, codes in BOOKLET_CODES.items()} | {2024: 1383}
 # INEP published no items for the first four, and two sets of items under each of the others.
 NEVER_SCORABLE = frozenset((81, 82, 83, 84, 187, 188, 189, 190))
 

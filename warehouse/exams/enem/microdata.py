@@ -78,7 +78,7 @@ class AreaColumns:
             table.require(*names(layout.PRESENCE)),
             table.require(*names(layout.ANSWERS)),
             table.find(*names(layout.SCORE)),
-            Codebook(table, table.require(*names(layout.BOOKLET)), cells.integer),
+            Codebook(table, table.require(*names(layout.BOOKLET)), _booklet_code),
             Codebook(table, table.find(*names(layout.KEY)), str.upper),
         )
 
@@ -232,6 +232,13 @@ class MicrodataLoader:
             f"key_{names.area}": names.key.encode(batch),
             **dict(zip(sheet_columns(names.area), sheet, strict=True)),
         }
+
+
+def _booklet_code(text: str) -> int | str | None:
+    if cells.is_missing(text) or text == ".":
+        return None
+    code = cells.integer(text)
+    return text if code is None else code
 
 
 def _write(shard: pa.Table, first_row: int, path: Path) -> None:
