@@ -19,26 +19,30 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from models.exams.curves import ItemCurves
-from models.exams.likelihood import expected_counts
-from models.exams.posterior import Answers, Grid
+from models.irt.items import ItemParameters
+from models.irt.likelihood import expected_counts
+from models.irt.posterior import AbilityGrid, ResponseMatrix
 
 FIT = Path(__file__).with_name("calibration_fit.py")
 
 
-def booklet_curves(item_file: Path, booklet: str) -> ItemCurves:
+def booklet_curves(item_file: Path, booklet: str) -> ItemParameters:
     with item_file.open(encoding="latin-1") as lines:
         rows = [row for row in csv.DictReader(lines, delimiter=";") if row["CO_PROVA"] == booklet]
-    return ItemCurves.from_rows(
+    return ItemParameters.from_rows(
         [[row[f"NU_PARAM_{name}"] for name in "ABC"] for row in rows if row["NU_PARAM_A"]]
     )
 
 
-def log_likelihood(correct: np.ndarray, curves: ItemCurves) -> float:
-    return expected_counts(Answers(correct, torch.float64), curves, Grid.normal(201, 7.0)).log_likelihood
+def log_likelihood(correct: np.ndarray, params: ItemParameters) -> float:
+    return expected_counts(
+        ResponseMatrix(correct, torch.float64), params, AbilityGrid.normal(201, 7.0)
+    ).log_likelihood
 
 
-def compare(truth: ItemCurves, model: str, students: int, pythons: dict[str, str], timeout: float) -> None:
+def compare(
+    truth: ItemParameters, model: str, students: int, pythons: dict[str, str], timeout: float
+) -> None:
     rng = np.random.default_rng(0)
     abilities = np.array_split(rng.normal(size=students), students // 50_000 + 1)
     correct = np.concatenate([truth.simulate(theta, rng) for theta in abilities])
@@ -53,7 +57,7 @@ def compare(truth: ItemCurves, model: str, students: int, pythons: dict[str, str
                 figures = f"stopped at {timeout:g} | | |"
             else:
                 fit = json.loads(done.stdout.splitlines()[-1])
-                gain = log_likelihood(correct, ItemCurves.from_rows(fit["curves"])) - generating
+                gain = log_likelihood(correct, ItemParameters.from_rows(fit["curves"])) - generating
                 figures = f"{fit['seconds']:.2f} | {gain:+.1f} | {fit['peak_mb']:,.0f} | {fit['converged']}"
             print(f"| {model} | {students:,} | {tool} | {figures} |", flush=True)
 
@@ -72,12 +76,12 @@ def main() -> None:
     pythons = {"trilha": sys.executable} | dict.fromkeys(
         ("theta-irt", "mirt") if options.peers else (), options.peers
     )
-    curves = booklet_curves(options.item_file, options.booklet)
+    params = booklet_curves(options.item_file, options.booklet)
     print(
         "| Model | Students | Tool | Seconds | Log-likelihood over the truth | Peak MB | Says it converged |"
     )
     print("|---|---|---|---|---|---|---|")
-    truths = {"3PL": curves, "2PL": ItemCurves(curves.a, curves.b, 0 * curves.c)}
+    truths = {"3PL": params, "2PL": ItemParameters(params.a, params.b, 0 * params.c)}
     for model in options.models:
         for students in options.students:
             compare(truths[model], model, students, pythons, options.timeout)

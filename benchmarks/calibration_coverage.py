@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from calibration import booklet_curves
 
-from models.exams.calibration import calibrate
+from models.irt.calibration import calibrate
 
 STUDENTS, REPEATS = 5000, 20
 
@@ -17,6 +17,6 @@ if __name__ == "__main__":
     for booklet in sys.argv[2:]:
         truth, rng = booklet_curves(Path(sys.argv[1]), booklet), np.random.default_rng(0)
         fits = [calibrate(truth.simulate(rng.normal(size=STUDENTS), rng)) for _ in range(REPEATS)]
-        covered = [np.abs(fit.curves.rows() - truth.rows()) < 1.96 * fit.errors.rows() for fit in fits]
+        covered = [np.abs(fit.params.rows() - truth.rows()) < 1.96 * fit.errors.rows() for fit in fits]
         a, b, c = np.mean(covered, axis=(0, 1))
         print(f"booklet {booklet}: a {a:.1%}, b {b:.1%}, c {c:.1%}")

@@ -16,11 +16,11 @@ Fit = Callable[[np.ndarray, str], tuple[list, bool]]
 
 
 def trilha() -> Fit:
-    from models.exams.calibration import calibrate
+    from models.irt.calibration import calibrate
 
     def fit(correct: np.ndarray, model: str) -> tuple[list, bool]:
         result = calibrate(correct, model)
-        return [result.curves.a, result.curves.b, result.curves.c], result.converged
+        return [result.params.a, result.params.b, result.params.c], result.converged
 
     return fit
 
@@ -53,8 +53,8 @@ if __name__ == "__main__":
     tool, model, path = sys.argv[1:]
     fit, correct = TOOLS[tool](), np.load(path)
     started = time.perf_counter()
-    curves, converged = fit(correct, model)
-    rows = np.column_stack(curves).tolist()
+    params, converged = fit(correct, model)
+    rows = np.column_stack(params).tolist()
     seconds = time.perf_counter() - started
     # Not getrusage, whose peak a process inherits from its parent.
     peak_mb = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024

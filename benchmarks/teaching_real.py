@@ -12,15 +12,15 @@ from matplotlib.figure import Figure
 from scipy.special import logsumexp
 from teaching_output import COLOURS, save, table
 
-from models.exams.calibration import calibrate
-from models.exams.curves import ItemCurves
-from models.exams.teaching.fitting import choose_traits
-from models.exams.teaching.neighbours import nearest_point
-from models.exams.teaching.recommendation import TOLERANCE, Policy
-from models.exams.teaching.teacher import Catalogue, Teacher
-from models.exams.teaching.tutor import HeldOut, Tutor, build_tutor, predict_held_out, share_right
+from models.boltzmann.fitted import FittedMachine, HeldOut, describe_machine, predict_held_out, share_right
+from models.boltzmann.fitting import choose_traits
+from models.boltzmann.neighbours import nearest_point
+from models.irt.calibration import calibrate
+from models.irt.items import ItemParameters
+from models.recommender.ranking import TOLERANCE, Policy
+from models.recommender.recommender import ItemBank, Recommender
+from tasks.exams.teaching.responses import draw_sample
 from tasks.exams.teaching.settings import TeachingSettings
-from tasks.exams.teaching.sheets import draw_sample
 from warehouse.exams.assessment import MANIFEST, Assessment
 
 DEFAULTS = TeachingSettings()
@@ -47,9 +47,9 @@ class Year:
         language = assessment.items.language[items]
         return cls(assessment.assessment_id, assessment.areas, area, skill, language, correct, is_held_out)
 
-    def fit(self, training: np.ndarray) -> Tutor:
+    def fit(self, training: np.ndarray) -> FittedMachine:
         machine = choose_traits(training, DEFAULTS.most_traits)[0].machine
-        return build_tutor(machine, training, self.area, self.areas, DEFAULTS.neighbours)
+        return describe_machine(machine, training, self.area, self.areas, DEFAULTS.neighbours)
 
 
 def studies(folder: Path, pictures: Path) -> None:
@@ -58,7 +58,7 @@ def studies(folder: Path, pictures: Path) -> None:
         years = [Year.of(assessment) for assessment in assessments]
         largest = max(assessments, key=lambda assessment: assessment.students)
         whole = Year.of(largest, 100_000)
-    tutors = {year.name: year.fit(year.correct[~year.is_held_out]) for year in years}
+    machines = {year.name: year.fit(year.correct[~year.is_held_out]) for year in years}
     header = [
         "Year",
         "Fitted",
@@ -69,10 +69,10 @@ def studies(folder: Path, pictures: Path) -> None:
         "Neighbours",
         "Machine",
     ]
-    table("Held-out log-loss", header, (_held_out(year, tutors[year.name]) for year in years), 4)
+    table("Held-out log-loss", header, (_held_out(year, machines[year.name]) for year in years), 4)
     header = ["Year", "Removing the 5 costliest misses", "Removing 5 random misses", "Students moved more"]
-    table("Rise of the overall trait", header, (_removal(year, tutors[year.name]) for year in years))
-    figure_5(whole, tutors[whole.name], pictures)
+    table("Rise of the overall trait", header, (_removal(year, machines[year.name]) for year in years))
+    figure_5(whole, machines[whole.name], pictures)
     _sample_sizes(whole)
     hidden_answers(years, whole.name, pictures)
 
@@ -86,37 +86,37 @@ def _assessments(folder: Path, scratch: Path) -> list[Assessment]:
     return list({each.assessment_id: each for each in found if each.students}.values())
 
 
-def _held_out(year: Year, tutor: Tutor) -> list[object]:
+def _held_out(year: Year, fitted: FittedMachine) -> list[object]:
     training, held_out = year.correct[~year.is_held_out], year.correct[year.is_held_out]
-    predicted = predict_held_out(tutor, held_out, year.area, share_right(training))
+    predicted = predict_held_out(fitted, held_out, year.area, share_right(training))
     by_area = [
         _by_3pl(training[:, year.area == a], held_out[:, year.area == a]) for a in np.unique(year.area)
     ]
-    curves = {"by area": np.hstack(by_area), "all": _by_3pl(training, held_out)}
-    chances = predicted.chances | {name: chance[held_out >= 0] for name, chance in curves.items()}
+    params = {"by area": np.hstack(by_area), "all": _by_3pl(training, held_out)}
+    chances = predicted.chances | {name: chance[held_out >= 0] for name, chance in params.items()}
     judged = HeldOut(predicted.student, predicted.right, chances)
     losses = [judged.log_loss(name)[0] for name in ("item_mean", "by area", "all", "neighbours", "machine")]
-    return [year.name, f"{len(training):,}", ", ".join(tutor.axes.names), *losses]
+    return [year.name, f"{len(training):,}", ", ".join(fitted.axes.names), *losses]
 
 
 def _by_3pl(training: np.ndarray, held_out: np.ndarray) -> np.ndarray:
     """Each held-out answer's chance, given the student's others, under a 3PL calibrated on `training`."""
     theta = np.linspace(-6, 6, 121)
-    right, wrong = calibrate(training[(training >= 0).any(axis=1)]).curves.log_probabilities(theta)
+    right, wrong = calibrate(training[(training >= 0).any(axis=1)]).params.log_probabilities(theta)
     joint = (held_out == 1) @ right.T + (held_out == 0) @ wrong.T - theta**2 / 2
     weights = np.exp(joint - logsumexp(joint, axis=1, keepdims=True))
     return np.where(held_out == 1, 1 / (weights @ np.exp(-right)), 1 - 1 / (weights @ np.exp(-wrong)))
 
 
-def _removal(year: Year, tutor: Tutor) -> list[object]:
+def _removal(year: Year, fitted: FittedMachine) -> list[object]:
     """A removed answer is summed out, as if its item had not been presented."""
     correct = year.correct[year.is_held_out]
     correct = correct[(correct == 0).sum(axis=1) >= 10]
-    before, rises = tutor.machine.infer(correct) @ tutor.axes.overall, []
-    for order in (tutor.relevance.of_a_miss, np.random.default_rng(0).random(correct.shape)):
+    before, rises = fitted.machine.infer(correct) @ fitted.axes.overall, []
+    for order in (fitted.relevance.of_a_miss, np.random.default_rng(0).random(correct.shape)):
         removed = correct.copy()
         np.put_along_axis(removed, np.where(correct == 0, order, np.inf).argsort(axis=1)[:, :5], -1, axis=1)
-        rises.append(tutor.machine.infer(removed) @ tutor.axes.overall - before)
+        rises.append(fitted.machine.infer(removed) @ fitted.axes.overall - before)
     return [year.name, float(rises[0].mean()), float(rises[1].mean()), f"{np.mean(rises[0] > rises[1]):.1%}"]
 
 
@@ -128,10 +128,10 @@ def _sample_sizes(year: Year) -> None:
         [],
     )
     for size in sorted({min(size, len(training)) for size in (3000, DEFAULTS.sample_size * 4 // 5, 10**6)}):
-        tutor = year.fit(training[:size])
-        predicted = predict_held_out(tutor, held_out, year.area, share_right(training))
-        overall.append(tutor.machine.infer(held_out) @ tutor.axes.overall)
-        rows.append([f"{size:,}", tutor.machine.traits, predicted.log_loss("machine")[0]])
+        fitted = year.fit(training[:size])
+        predicted = predict_held_out(fitted, held_out, year.area, share_right(training))
+        overall.append(fitted.machine.infer(held_out) @ fitted.axes.overall)
+        rows.append([f"{size:,}", fitted.machine.traits, predicted.log_loss("machine")[0]])
     rows = [
         [*row, float(np.corrcoef(each, overall[-1])[0, 1])] for row, each in zip(rows, overall, strict=True)
     ]
@@ -143,8 +143,8 @@ def _sample_sizes(year: Year) -> None:
     )
 
 
-def figure_5(year: Year, tutor: Tutor, pictures: Path) -> None:
-    axes, position = tutor.axes, tutor.machine.infer(year.correct)
+def figure_5(year: Year, fitted: FittedMachine, pictures: Path) -> None:
+    axes, position = fitted.axes, fitted.machine.infer(year.correct)
     figure = Figure((11, 3.3), layout="constrained")
     left, middle, right = figure.subplots(1, 3)
     edges = np.linspace(-3, 4.5, 60)
@@ -172,9 +172,9 @@ def hidden_answers(years: list[Year], pictured: str, pictures: Path) -> None:
         truth = year.correct
         is_hidden = (truth >= 0) & (np.random.default_rng(0).random(truth.shape) < HIDDEN_SHARE)
         shown = np.where(is_hidden, -1, truth).astype(np.int8)
-        tutor = year.fit(shown[~year.is_held_out])
+        fitted = year.fit(shown[~year.is_held_out])
         for target in TARGETS:
-            lists, quarter, can_reach = _lists(year, tutor, shown, is_hidden, target)
+            lists, quarter, can_reach = _lists(year, fitted, shown, is_hidden, target)
             for method, (student, item, expected) in lists.items():
                 right = truth[student, item]
                 errors = [(right - expected)[quarter[student] == each].mean() for each in range(4)]
@@ -201,16 +201,16 @@ def hidden_answers(years: list[Year], pictured: str, pictures: Path) -> None:
 
 
 def _lists(
-    year: Year, tutor: Tutor, shown: np.ndarray, is_hidden: np.ndarray, target: float
+    year: Year, fitted: FittedMachine, shown: np.ndarray, is_hidden: np.ndarray, target: float
 ) -> tuple[dict[str, tuple[np.ndarray, ...]], np.ndarray, np.ndarray]:
     """Each method's (student, item, expected success), students' quarters, and who can reach the target."""
     items = len(year.area)
     every = np.ones(items, bool)
-    catalogue = Catalogue(year.area, year.skill, year.language, ItemCurves.unknown(items), every, every)
-    lesson = Teacher(tutor, catalogue, Policy(target, DEFAULTS.delta)).teach(shown, np.arange(items))
-    student, row = np.nonzero((lesson.lists.item >= 0) & (lesson.lists.item != lesson.lists.because))
+    bank = ItemBank(year.area, year.skill, year.language, ItemParameters.unknown(items), every, every)
+    result = Recommender(fitted, bank, Policy(target, DEFAULTS.delta)).recommend(shown, np.arange(items))
+    student, row = np.nonzero((result.lists.item >= 0) & (result.lists.item != result.lists.because))
     lists = {
-        METHODS[0]: (student, lesson.lists.item[student, row], lesson.lists.expected_success[student, row])
+        METHODS[0]: (student, result.lists.item[student, row], result.lists.expected_success[student, row])
     }
 
     def nearest(chance: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -218,14 +218,14 @@ def _lists(
         student = np.arange(len(shown)).repeat(PRACTICE_ROWS)
         return student, item, np.broadcast_to(chance, shown.shape)[student, item]
 
-    position = tutor.machine.infer(shown)
-    lists[METHODS[1]] = nearest(tutor.machine.probability(position))
+    position = fitted.machine.infer(shown)
+    lists[METHODS[1]] = nearest(fitted.machine.probability(position))
     lists[METHODS[2]] = nearest(share_right(shown))
     # The target is in reach when the seven best candidates, skills aside, average near enough to it.
     best = nearest(
-        tutor.rates[nearest_point(position @ tutor.axes.abilities[year.area].T), np.arange(items)]
+        fitted.rates[nearest_point(position @ fitted.axes.abilities[year.area].T), np.arange(items)]
     )[2]
     can_reach = np.abs(best.reshape(-1, PRACTICE_ROWS).mean(axis=1) - target) <= TOLERANCE
-    quarter = np.searchsorted(np.quantile(lesson.overall, [0.25, 0.5, 0.75]), lesson.overall)
+    quarter = np.searchsorted(np.quantile(result.overall, [0.25, 0.5, 0.75]), result.overall)
     known = {name: tuple(each[is_hidden[rows[0], rows[1]]] for each in rows) for name, rows in lists.items()}
     return known, quarter, can_reach

@@ -16,10 +16,10 @@ from timing import trilha
 
 import tasks.exams.teaching.served  # noqa: F401  A night has imported torch by the time that it teaches.
 from tasks.exams.measurement.pipeline import measured_in
-from tasks.exams.teaching.catalogue import Digested
-from tasks.exams.teaching.lessons import write_lessons
+from tasks.exams.teaching.item_bank import Digested
+from tasks.exams.teaching.recommend import recommend_shard
 from tasks.exams.teaching.settings import TeachingSettings
-from tasks.exams.teaching.training import MACHINE, fit_tutor
+from tasks.exams.teaching.train import MACHINE, train_boltzmann
 from tasks.registry.register import Champion
 from tasks.steps import Step, Work
 from warehouse.database import read_only
@@ -44,8 +44,8 @@ def main() -> None:
     workspace, settings = Workspace(options.workspace.resolve()), TeachingSettings()
     state = kept_manifests(workspace)[0].datasets[options.assessment]
     made, measured = {output.step: output for output in state.used}, measured_in(state)
-    year, offered = made["assemble_enem_year"], Digested("", made["gather_catalogue"])
-    champion = Champion("timed", made["package_teacher"])
+    year, bank = made["assemble_enem_year"], Digested("", made["build_item_bank"])
+    champion = Champion("timed", made["package_recommender"])
 
     def run(step: Step, *arguments: object) -> None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -54,11 +54,11 @@ def main() -> None:
 
     print(f"{year.facts['students']:,} students")
     sizes = settings.sample_size, settings.most_traits, settings.neighbours
-    report("Fit, with the choice of traits", [partial(run, fit_tutor, year, measured, MACHINE, *sizes)])
+    report("Fit, with the choice of traits", [partial(run, train_boltzmann, year, measured, MACHINE, *sizes)])
     shards = [
-        (year, at, measured.keys, each, champion, offered, None) for at, each in enumerate(measured.scores)
+        (year, at, measured.keys, each, champion, bank, None) for at, each in enumerate(measured.scores)
     ]
-    report("Traits and lists", [partial(run, write_lessons, *shard) for shard in shards])
+    report("Traits and lists", [partial(run, recommend_shard, *shard) for shard in shards])
     with read_only(workspace.database()) as connection:
         [(student,)] = connection.execute("SELECT student_id FROM marts.student_traits LIMIT 1").fetchall()
     print(f"{'trilha student':34}{trilha(workspace.root, 'student', student).seconds:6.2f} s")

@@ -3,8 +3,8 @@
 import numpy as np
 
 QUANTILES = 200
-LEAST_TEXTS = 30
-LEAST_GAP = 0.2  # between two cumulative distributions; a smaller shift is not worth an alarm
+MIN_TEXTS = 30
+MIN_GAP = 0.2  # between two cumulative distributions; a smaller shift is not worth an alarm
 
 
 def profile(values: np.ndarray) -> list[float]:
@@ -14,11 +14,11 @@ def profile(values: np.ndarray) -> list[float]:
 
 def has_drifted(values: np.ndarray, reference: list[float], reference_texts: int, rise_only: bool) -> bool:
     """A Kolmogorov-Smirnov gap that is both large and beyond chance at the 0.1% level."""
-    if len(values) < LEAST_TEXTS:
+    if len(values) < MIN_TEXTS:
         return False
     # In single precision, as the tables hold them, so that equal values stay equal.
     new, old = np.sort(values).astype(np.float32), np.array(reference, np.float32)
     points = np.append(new, old)
     rise = old.searchsorted(points, "right") / len(old) - new.searchsorted(points, "right") / len(new)
     gap = (rise if rise_only else np.abs(rise)).max()
-    return bool(gap > max(LEAST_GAP, 1.95 * np.sqrt(1 / len(new) + 1 / reference_texts)))
+    return bool(gap > max(MIN_GAP, 1.95 * np.sqrt(1 / len(new) + 1 / reference_texts)))

@@ -4,7 +4,7 @@ import numpy as np
 
 from models.conditions.features import BITS, Words, cut
 
-LEAST_FAMILIARITY = 0.26
+MIN_FAMILIARITY = 0.26
 
 # An unknown name or typo says little. An unknown word as common as these says that the language is another.
 EVERYDAY_WORDS = """

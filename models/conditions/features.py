@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 WORDS, PAIRS, FRAGMENTS, OPENING = VIEWS = range(4)
 BITS = 20  # each view has 2**BITS buckets
 BUCKETS = len(VIEWS) << BITS
-LEAST_TEXTS = 3  # a feature of fewer texts is left out, so no model holds a trace of one text's own words
+MIN_TEXTS = 3  # a feature of fewer texts is left out, so no model holds a trace of one text's own words
 OPENING_WORDS = 12  # a post's first words usually say what it is about
 CHARACTERS_AT_ONCE = 500_000
 _BREAK, _SKIP, _LETTER = range(3)

@@ -15,11 +15,11 @@ from models.conditions.features import FRAGMENTS, OPENING, PAIRS, WORDS
 from models.conditions.linear import Linear, calibration_terms
 from models.device import device
 
-FOLDS, STEPS, MOST_COLUMNS = 5, 40, 300_000
+FOLDS, STEPS, MAX_COLUMNS = 5, 40, 300_000
 INTERCEPT = 0.3  # the value of the constant feature, near the others' so that one step size suits all
 
 
-class Machine(NamedTuple):
+class Svm(NamedTuple):
     """One-against-the-rest support vector machines on some views of a text."""
 
     views: dict[int, float]
@@ -30,9 +30,9 @@ class Machine(NamedTuple):
 
 
 MACHINES = (
-    Machine({WORDS: 1, PAIRS: 1, OPENING: 0.4}, by_odds=True, power=0.25),
-    Machine({FRAGMENTS: 1}, by_odds=True, power=0.25),
-    Machine({WORDS: 1, PAIRS: 1, FRAGMENTS: 0.5}, by_odds=False, power=0.5),
+    Svm({WORDS: 1, PAIRS: 1, OPENING: 0.4}, by_odds=True, power=0.25),
+    Svm({FRAGMENTS: 1}, by_odds=True, power=0.25),
+    Svm({WORDS: 1, PAIRS: 1, FRAGMENTS: 0.5}, by_odds=False, power=0.5),
 )
 COST, ODDS_PRIOR, ODDS_FLOOR = 0.35, 4.0, 0.2
 
@@ -44,8 +44,8 @@ def fit_linear(
 
     `folds` (texts,) runs below FOLDS. `frequency` is `features.text_frequency` of these texts.
     """
-    buckets = np.flatnonzero(frequency >= features.LEAST_TEXTS)
-    buckets = np.sort(buckets[np.argsort(-frequency[buckets], kind="stable")[:MOST_COLUMNS]])
+    buckets = np.flatnonzero(frequency >= features.MIN_TEXTS)
+    buckets = np.sort(buckets[np.argsort(-frequency[buckets], kind="stable")[:MAX_COLUMNS]])
     column_of, cuts = features.columns_for(buckets), list(map(features.cut, features.in_blocks(texts)))
     has = sparse.vstack([features.present(words, column_of) for words in cuts], format="csr")
     lengths = np.concatenate([words.lengths for words in cuts])

@@ -39,12 +39,12 @@ def share(hits: np.ndarray) -> Estimate:
 
 
 def overall(
-    screening: Screening, truth: np.ndarray, families: np.ndarray, is_risk: np.ndarray
+    screening: Screening, truth: np.ndarray, groups: np.ndarray, is_risk: np.ndarray
 ) -> dict[str, Estimate]:
     """Label figures take the top label of every text. Flag figures count abstentions as flags."""
     predicted, confidence = screening.probabilities.argmax(1), screening.probabilities.max(1)
-    family = np.unique(families, return_inverse=True)[1]
-    count = family.max() + 1
+    group = np.unique(groups, return_inverse=True)[1]
+    count = group.max() + 1
 
     def figures(weights: np.ndarray) -> tuple[float, ...]:
         counts = confusion(truth, predicted, len(is_risk), weights)
@@ -52,10 +52,10 @@ def overall(
         error = calibration_error(confidence, predicted == truth, weights)
         return counts.trace() / counts.sum(), macro_f1(counts), macro_f1(commonest), error
 
-    # Whole families are drawn, since their texts are right or wrong together.
+    # Whole groups are drawn, since their texts are right or wrong together.
     random = np.random.default_rng(0)
     draws = [
-        figures(np.bincount(random.integers(count, size=count), minlength=count)[family])
+        figures(np.bincount(random.integers(count, size=count), minlength=count)[group])
         for _ in range(RESAMPLES)
     ]
     rows = np.column_stack([figures(np.ones(len(truth))), *np.quantile(draws, [0.025, 0.975], axis=0)])

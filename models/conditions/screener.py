@@ -12,7 +12,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 from scipy.special import softmax
 
-from models.conditions.familiarity import LEAST_FAMILIARITY, familiarity
+from models.conditions.familiarity import MIN_FAMILIARITY, familiarity
 from models.conditions.features import BITS, cut, in_blocks
 
 EMPTY, UNFAMILIAR = "empty", "unfamiliar"
@@ -83,7 +83,7 @@ class Screener:
             rows, long_texts = zip(*parts, strict=True)
             np.maximum.at(risk, list(rows), self.probabilities(long_texts)[:, self.is_risk].sum(1))
         familiar = familiarity(words, self.is_known)
-        reason = np.select([words.lengths == 0, familiar < LEAST_FAMILIARITY], [EMPTY, UNFAMILIAR], "")
+        reason = np.select([words.lengths == 0, familiar < MIN_FAMILIARITY], [EMPTY, UNFAMILIAR], "")
         flagged = (risk >= self.threshold) | self.is_risk[probabilities.argmax(1)] | (reason != "")
         return Screening(probabilities, risk.clip(max=1), flagged, reason, words.lengths, familiar)
 

@@ -1,4 +1,4 @@
-"""Which side of the split each labelled text is on, so that a test text is never a known one."""
+"""Which split each labelled text is in, so that a test text is never a known one."""
 
 import hashlib
 import re
@@ -13,7 +13,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 TRAIN, VALIDATION, TEST, UNUSED = "train", "validation", "test", "unused"
-_SIDE_OF_TWENTIETH = [TEST] * 3 + [VALIDATION] * 2 + [TRAIN] * 15
+_SPLIT_OF_TWENTIETH = [TEST] * 3 + [VALIDATION] * 2 + [TRAIN] * 15
 
 NEAR = 0.6  # Jaccard similarity of words and word pairs from which two texts count as one
 _BANDS, _BAND_WIDTH = 32, 4  # such a pair shares a MinHash band 99 times in 100; at 0.7, 9,998 in 10,000
@@ -61,14 +61,14 @@ def near_duplicates(texts: Sequence[str]) -> list[tuple[int, int]]:
     return sorted(pair for pair in proposed if similarity(*pair) >= NEAR)
 
 
-def assign_sides(
+def assign_splits(
     texts: Mapping[str, str], authors: Mapping[str, set[str]], earlier: Mapping[str, str]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """The side and the family of each text, by `wording_key`.
+    """The split and the group of each text, by `wording_key`.
 
-    A family is joined by near duplicates and shared authors, and is named by its least key. Texts in
-    `earlier` keep their side. New ones follow their relatives, or their own hash if they have none; those
-    that would join two sides are UNUSED.
+    A group is joined by near duplicates and shared authors, and is named by its least key. Texts in
+    `earlier` keep their split. New ones follow their relatives, or their own hash if they have none; those
+    that would join two splits are UNUSED.
     """
     keys = sorted(texts)
     links = near_duplicates([texts[key] for key in keys])
@@ -84,16 +84,16 @@ def assign_sides(
     for key, component in zip(keys, connected_components(graph, directed=False)[1], strict=True):
         members[component].append(key)
 
-    sides, families = {}, {}
-    for family in members.values():
-        taken = {earlier[key] for key in family if key in earlier} - {UNUSED}
-        side = (
+    splits, groups = {}, {}
+    for group in members.values():
+        taken = {earlier[key] for key in group if key in earlier} - {UNUSED}
+        split = (
             taken.pop()
             if len(taken) == 1
             else UNUSED
             if taken
-            else _SIDE_OF_TWENTIETH[int(family[0], 16) % 20]
+            else _SPLIT_OF_TWENTIETH[int(group[0], 16) % 20]
         )
-        for key in family:
-            sides[key], families[key] = earlier.get(key, side), family[0]
-    return sides, families
+        for key in group:
+            splits[key], groups[key] = earlier.get(key, split), group[0]
+    return splits, groups

@@ -22,7 +22,7 @@ class Examples:
     texts: list[str]
     labels: np.ndarray  # (texts,) positions in `names`
     names: list[str]
-    families: np.ndarray  # (texts,) integers; a family stays in one fold
+    groups: np.ndarray  # (texts,) integers; a group stays in one fold
     is_validation: np.ndarray
 
 
@@ -34,7 +34,7 @@ class Fitted:
 
 
 @dataclass(frozen=True)
-class Contender:
+class Candidate:
     screener: Screener
     log_loss: float  # on validation texts, as is macro_f1
     macro_f1: float
@@ -42,8 +42,8 @@ class Contender:
 
 
 def train_linear(examples: Examples, frequency: np.ndarray, seed: int) -> Fitted:
-    family = np.unique(examples.families, return_inverse=True)[1]
-    folds = np.random.default_rng(seed).permutation(family.max() + 1)[family] % FOLDS
+    group = np.unique(examples.groups, return_inverse=True)[1]
+    folds = np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS
     return Fitted(*fit_linear(examples.texts, examples.labels, folds, frequency))
 
 
@@ -70,18 +70,18 @@ def validation_logits(model: Member, examples: Examples) -> np.ndarray:
     return logits
 
 
-def contend(
+def make_candidate(
     members: dict[str, Fitted],
     examples: Examples,
     frequency: np.ndarray,
     risk_labels: list[str],
     recall: float,
-) -> Contender:
+) -> Candidate:
     """Calibrate these members as one model and set its threshold, on texts that none learned from."""
     logits = np.array([fitted.held_out for fitted in members.values()])
     unseen = ~np.isnan(logits).any(axis=(0, 2))
     logits, labels = logits[:, unseen], examples.labels[unseen]
-    known = np.flatnonzero(frequency[: 1 << features.BITS] >= features.LEAST_TEXTS)
+    known = np.flatnonzero(frequency[: 1 << features.BITS] >= features.MIN_TEXTS)
     models = {kind: fitted.model for kind, fitted in members.items()}
     screener = Screener(examples.names, risk_labels, 0.0, models, *fit_pool(logits, labels), known)
 
@@ -92,7 +92,7 @@ def contend(
     threshold = min(0.5, *(recall_threshold(scores, recall) for scores in by_label))
     judged = examples.is_validation[unseen]
     truth, probabilities = labels[judged], probabilities[judged]
-    return Contender(
+    return Candidate(
         replace(screener, threshold=threshold),
         float(-np.log(probabilities[np.arange(len(truth)), truth].clip(min=1e-12)).mean()),
         macro_f1(confusion(truth, probabilities.argmax(1), len(examples.names))),
@@ -100,6 +100,6 @@ def contend(
     )
 
 
-def choose(contenders: Sequence[Contender], recall: float) -> Contender:
+def choose(candidates: Sequence[Candidate], recall: float) -> Candidate:
     """The lowest log-loss, steadier than macro-F1 on few texts, among those that can promise the recall."""
-    return min(contenders, key=lambda one: (one.threshold_texts < texts_needed(recall), one.log_loss))
+    return min(candidates, key=lambda one: (one.threshold_texts < texts_needed(recall), one.log_loss))

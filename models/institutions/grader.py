@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 from models.institutions import network
 from models.institutions.scaling import apply_scale, fit_scale
-from models.institutions.selection import Selection, select
+from models.institutions.selection import InputSelection, select
 
 FOLDS = 5
 
@@ -50,7 +50,7 @@ class Grader:
 @dataclass(frozen=True)
 class CrossValidation:
     grader: Grader
-    selections: list[Selection]  # each fold's, then the one made on every row
+    selections: list[InputSelection]  # each fold's, then the one made on every row
     is_right: dict[str, np.ndarray]  # for the network and each baseline, whether it got each held-out row
     confusion: np.ndarray  # (grade, predicted grade)
 

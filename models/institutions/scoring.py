@@ -6,8 +6,8 @@ import numpy as np
 
 GRADES = ("poor", "medium", "good", "excellent")
 CUTS = np.array([0.25, 0.5, 0.75])
-SMALLEST_GROUP = 5
-LEAST_KNOWN_WEIGHT = 0.5
+MIN_GROUP_SIZE = 5
+MIN_KNOWN_WEIGHT = 0.5
 
 
 class Ranks:
@@ -53,7 +53,7 @@ NORMALISATIONS: dict[str, Normalisation] = {"rank": Ranks, "min-max": MinMax}
 def cohorts(groups: np.ndarray) -> np.ndarray:
     """Group numbers, with -1 for rows that are compared with the whole study: those of no or a tiny group."""
     _, group, members = np.unique(groups, return_inverse=True, return_counts=True)
-    return np.where(members[group] >= SMALLEST_GROUP, groups, -1)
+    return np.where(members[group] >= MIN_GROUP_SIZE, groups, -1)
 
 
 def rulers(
@@ -66,7 +66,7 @@ def rulers(
         for column in range(outputs.shape[1]):
             rows = members[is_known[members, column]]
             if len(rows):
-                has_peers = cohort >= 0 and len(rows) >= SMALLEST_GROUP
+                has_peers = cohort >= 0 and len(rows) >= MIN_GROUP_SIZE
                 yield rows, column, normalisation(outputs[rows if has_peers else is_known[:, column], column])
 
 
@@ -82,7 +82,7 @@ def shares(levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each row's weights, spread over the outputs that it has. NaN when those weigh under half."""
     known = np.isfinite(levels) * weights
     total = known.sum(axis=1, keepdims=True)
-    return known / np.where(total >= LEAST_KNOWN_WEIGHT - 1e-9, total, np.nan)
+    return known / np.where(total >= MIN_KNOWN_WEIGHT - 1e-9, total, np.nan)
 
 
 def score(levels: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from models.institutions.entropy import (
     sizes_without_each,
 )
 
-MOST_ROWS = 2500  # The relations grow with the square of the rows, so a larger table is thinned evenly.
+MAX_ROWS = 2500  # The relations grow with the square of the rows, so a larger table is thinned evenly.
 WIDEST_DELTA = 0.6
 TIE = 0.1
 CLIFF = 0.3
@@ -28,7 +28,7 @@ REPEATED = 0.25
 
 
 @dataclass(frozen=True)
-class Selection:
+class InputSelection:
     """Each array but `relevance` is in elimination order, and ends with the last input standing."""
 
     order: np.ndarray
@@ -43,9 +43,9 @@ class Selection:
         return np.argsort(self.order) >= self.dropped
 
 
-def select(inputs: np.ndarray, grades: np.ndarray) -> Selection:
+def select(inputs: np.ndarray, grades: np.ndarray) -> InputSelection:
     """inputs (rows, inputs) with NaN where empty, grades (rows,) as integers."""
-    rows = _evenly(np.lexsort([grades, *inputs.T]), MOST_ROWS)
+    rows = _evenly(np.lexsort([grades, *inputs.T]), MAX_ROWS)
     inputs, grades = inputs[rows], grades[rows]
     known = np.isfinite(inputs).sum(axis=0)
     ranks = (rankdata(inputs, axis=0, nan_policy="omit") - 0.5) / known.clip(min=1)
@@ -57,9 +57,9 @@ def select(inputs: np.ndarray, grades: np.ndarray) -> Selection:
 
     left, order, curve, novelties = list(range(len(relations))), [], [], []
     while left:
-        standing = [relations[column] for column in left]
-        curve.append(entropy(sizes(reduce(np.bitwise_and, standing))))
-        without = sizes_without_each(standing) if len(left) > 1 else np.full((1, len(rows)), len(rows))
+        remaining = [relations[column] for column in left]
+        curve.append(entropy(sizes(reduce(np.bitwise_and, remaining))))
+        without = sizes_without_each(remaining) if len(left) > 1 else np.full((1, len(rows)), len(rows))
         loss = curve[-1] - entropy(without)
         # An unrelated input would keep each neighbour with the chance that two uniform ranks are within δ.
         unrelated = entropy(1 + (without - 1) * delta * (2 - delta)) - entropy(without)
@@ -69,7 +69,7 @@ def select(inputs: np.ndarray, grades: np.ndarray) -> Selection:
         order.append(left.pop(weakest))
         novelties.append(novelty[weakest])
     steps = np.array(novelties)
-    return Selection(np.array(order), np.array(curve), steps, relevance, break_point(steps), delta)
+    return InputSelection(np.array(order), np.array(curve), steps, relevance, break_point(steps), delta)
 
 
 def radius(ranks: np.ndarray) -> float:
@@ -97,5 +97,5 @@ def _emptiness_tells(inputs: np.ndarray, grades: np.ndarray) -> np.ndarray:
     return np.array([chi2_contingency(table).pvalue < 0.001 for table in tables])
 
 
-def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
+def _evenly(rows: np.ndarray, max_rows: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(max_rows, len(rows))).round().astype(int)]

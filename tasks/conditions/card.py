@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from models.conditions.training import Contender
-from tasks.conditions.served import Row, Trial
+from models.conditions.training import Candidate
+from tasks.conditions.served import Evaluation, Row
 from tasks.conditions.settings import ConditionSettings
 from tasks.registry.candidate import Gate
 from warehouse.conditions.tables import NOTICE
@@ -43,7 +43,7 @@ the corpus's makers, not diagnoses.
 
 The lowest log-loss on validation texts, among the models with enough held-out risk texts to set a threshold.
 
-{contenders}
+{candidates}
 
 ## Results
 
@@ -68,9 +68,9 @@ Label figures take every text's top label; flag figures count abstentions as fla
 
 
 def model_card(
-    chosen: Contender,
-    contenders: Sequence[Contender],
-    trial: Trial,
+    chosen: Candidate,
+    candidates: Sequence[Candidate],
+    evaluation: Evaluation,
     figures: list[Row],
     gates: Sequence[Gate],
     sizes: dict[str, int],
@@ -83,7 +83,7 @@ def model_card(
     results.append(
         _table(
             ["label, by predicted label", *labels],
-            ([a, *b] for a, b in zip(labels, _counts(trial), strict=True)),
+            ([a, *b] for a, b in zip(labels, _counts(evaluation), strict=True)),
         )
     )
     return CARD.format(
@@ -94,12 +94,12 @@ def model_card(
         files=_table(
             ("file", "rows", "SHA-256"), ((s.name, s.output.facts["rows_read"], s.checksum) for s in sources)
         ),
-        sizes=", ".join(f"{size:,} {side}" for side, size in sizes.items()),
-        contenders=_table(
+        sizes=", ".join(f"{size:,} {split}" for split, size in sizes.items()),
+        candidates=_table(
             ("model", "log-loss", "macro-F1", "held-out risk texts"),
             (
                 (c.screener.kind, f"{c.log_loss:.3f}", f"{c.macro_f1:.3f}", c.threshold_texts)
-                for c in contenders
+                for c in candidates
             ),
         ),
         results="\n\n".join(results),
@@ -110,11 +110,11 @@ def model_card(
 
 
 def write_evidence(
-    folder: Path, kind: str, trial: Trial, figures: list[Row], curves: Sequence[dict[str, float]]
+    folder: Path, kind: str, evaluation: Evaluation, figures: list[Row], curves: Sequence[dict[str, float]]
 ) -> None:
     """A model's per-label report and confusion matrix, and its learning curves if it has any."""
     pd.DataFrame(figures).to_csv(folder / f"{kind}_report.csv", index=False)
-    pd.DataFrame(trial.confusion()).to_csv(folder / f"{kind}_confusion.csv", index=False)
+    pd.DataFrame(evaluation.confusion()).to_csv(folder / f"{kind}_confusion.csv", index=False)
     if not curves:
         return
     epochs = pd.DataFrame(curves, index=pd.RangeIndex(1, len(curves) + 1, name="epoch"))
@@ -125,7 +125,7 @@ def write_evidence(
         panel.plot(epochs[[name, f"validation_{name}"]], marker="o", label=["train", "validation"])
         panel.set(title=name.title(), xlabel="epoch", xticks=epochs.index)
         panel.legend()
-    counts, labels = _counts(trial), trial.screener.labels
+    counts, labels = _counts(evaluation), evaluation.screener.labels
     matrix.imshow(counts, cmap="Blues", vmax=2 * counts.max())
     matrix.set(title="Test texts", xlabel="predicted label", ylabel="label")
     matrix.set_xticks(range(len(labels)), labels, rotation=45, ha="right", parse_math=False)
@@ -135,8 +135,8 @@ def write_evidence(
     figure.savefig(folder / f"{kind}.png", dpi=80)
 
 
-def _counts(trial: Trial) -> np.ndarray:
-    return np.reshape([row["texts"] for row in trial.confusion()], (len(trial.screener.labels), -1))
+def _counts(evaluation: Evaluation) -> np.ndarray:
+    return np.reshape([row["texts"] for row in evaluation.confusion()], (len(evaluation.screener.labels), -1))
 
 
 def _figures(figures: list[Row], breakdown: str, names: dict[str, str]) -> str:

@@ -16,11 +16,11 @@ from warehouse.inbox import InboxFile
 from warehouse.manifest import Source
 from warehouse.store import Facts, Output
 
-FEWEST_TEXTS, MOST_LABELS, MOST_TEXTS = 10, 50, 500_000
+MIN_TEXTS, MAX_LABELS, MAX_TEXTS = 10, 50, 500_000
 REPEATED, CONFLICTING, RARE = (
     "repeats another text",
     "the same text has another label elsewhere",
-    f"its label has fewer than {FEWEST_TEXTS} texts",
+    f"its label has fewer than {MIN_TEXTS} texts",
 )
 Row = dict[str, Any]
 
@@ -29,7 +29,7 @@ Row = dict[str, Any]
 class History:
     """Not part of a fingerprint: a step that has run has made the history that it would see again."""
 
-    sides: dict[str, str] = field(compare=False)
+    splits: dict[str, str] = field(compare=False)
     last_corpus: list[Output] = field(compare=False)
     """Its texts still claim their near duplicates, so a corrected text stays where the original was."""
 
@@ -45,25 +45,25 @@ def read_labelled(work: Work, file: InboxFile) -> Facts:
 
 
 def split_corpus(scope: Scope, sources: list[Source]) -> Output:
-    """Sides go in the ledger, which outlasts a drop or a rollback, as the models trained on them do."""
+    """Splits go in the ledger, which outlasts a drop or a rollback, as the models trained on them do."""
     ledger = scope.build.workspace.private_ledger
-    sides = {key: side for event in ledger.events("sides") for key, side in event["sides"].items()}
+    splits = {key: split for event in ledger.events("sides") for key, split in event["sides"].items()}
     last = [
         output for output in (scope.before.outputs if scope.before else ()) if output.files(LABELLED_TEXTS)
     ]
-    corpus = assemble_corpus(scope, sources, History(sides, last))
+    corpus = assemble_corpus(scope, sources, History(splits, last))
     rows = corpus.read(LABELLED_TEXTS, ["text_id", "split"]).to_pylist()
-    if new := {row["text_id"]: row["split"] for row in rows if row["text_id"] not in sides}:
+    if new := {row["text_id"]: row["split"] for row in rows if row["text_id"] not in splits}:
         ledger.append("sides", sides=new)
     return corpus
 
 
 @step(version=1)
 def assemble_corpus(work: Work, sources: list[Source], history: History) -> None:
-    from models.conditions.split import assign_sides, wording_key
+    from models.conditions.split import assign_splits, wording_key
 
-    if (size := sum(source.output.facts["rows_read"] for source in sources)) > MOST_TEXTS:
-        cause = f"the corpus has {size:,} rows, above the limit of {MOST_TEXTS:,}."
+    if (size := sum(source.output.facts["rows_read"] for source in sources)) > MAX_TEXTS:
+        cause = f"the corpus has {size:,} rows, above the limit of {MAX_TEXTS:,}."
         raise Refusal("inbox/texts/labelled", cause, "Use a sample of it.")
     copies: dict[str, list[Row]] = defaultdict(list)
     for source in sources:
@@ -78,14 +78,14 @@ def assemble_corpus(work: Work, sources: list[Source], history: History) -> None
     }
     texts |= {key: row["text"] for key, row in kept.items()}
     authors = {key: {row["author"] for row in copies[key]} - {None} for key in kept}
-    sides, families = assign_sides(texts, authors, history.sides)
+    splits, groups = assign_splits(texts, authors, history.splits)
     rows = [
         kept[key]
         | {
             "text_id": key,
             "label": names[kept[key]["label"]],
-            "split": sides[key],
-            "family_id": families[key],
+            "split": splits[key],
+            "family_id": groups[key],
         }
         | {"source_ids": sorted({row["source"].source_id for row in copies[key]})}
         for key in sorted(kept)
@@ -102,12 +102,12 @@ def _one_row_each(work: Work, copies: dict[str, list[Row]]) -> tuple[dict[str, R
     spelling = {key: label for label, key in reversed(keys.items())}
     labels = {text: {keys[row["label"]] for row in rows} for text, rows in copies.items()}
     sizes = Counter(next(iter(found)) for found in labels.values() if len(found) == 1)
-    common = {key for key, size in sizes.items() if size >= FEWEST_TEXTS}
-    if not 2 <= len(common) <= MOST_LABELS:
+    common = {key for key, size in sizes.items() if size >= MIN_TEXTS}
+    if not 2 <= len(common) <= MAX_LABELS:
         raise Refusal(
             "inbox/texts/labelled",
-            f"{len(common)} labels have {FEWEST_TEXTS} distinct texts or more, "
-            f"and a corpus needs 2 to {MOST_LABELS}.",
+            f"{len(common)} labels have {MIN_TEXTS} distinct texts or more, "
+            f"and a corpus needs 2 to {MAX_LABELS}.",
             "Check that the label column holds labels, or add texts.",
         )
 
@@ -127,7 +127,7 @@ def _one_row_each(work: Work, copies: dict[str, list[Row]]) -> tuple[dict[str, R
         )
     if rare := len(sizes) - len(common):
         work.say(
-            f"{rare:,} labels have under {FEWEST_TEXTS} texts and are left out; see meta.quarantine.",
+            f"{rare:,} labels have under {MIN_TEXTS} texts and are left out; see meta.quarantine.",
             loud=True,
         )
     return kept, {label: spelling[key] for label, key in keys.items()}

@@ -38,7 +38,7 @@ class ServedScreener:
 
     def evaluate(self, outputs: Sequence[Output]) -> dict[str, Estimate]:
         corpus = next(output for output in outputs if output.files(LABELLED_TEXTS))
-        return headline(Trial(self.screener, corpus).figures(("all", "label")))
+        return headline(Evaluation(self.screener, corpus).figures(("all", "label")))
 
 
 def prediction_columns(found: Screening, labels: list[str]) -> dict[str, pa.Array]:
@@ -62,7 +62,7 @@ def prediction_columns(found: Screening, labels: list[str]) -> dict[str, pa.Arra
     }
 
 
-class Trial:
+class Evaluation:
     """A screener on the corpus's test texts. Those with a label that it does not have are left out."""
 
     def __init__(self, screener: Screener, corpus: Output) -> None:
@@ -76,7 +76,7 @@ class Trial:
         """Rows of marts.condition_metrics."""
         from models.conditions.metrics import of_label, overall
 
-        words, families = self.screening.word_count, np.array([row["family_id"] for row in self.rows])
+        words, groups = self.screening.word_count, np.array([row["family_id"] for row in self.rows])
         sources = sorted({source for row in self.rows for source in row["source_ids"]})
         parts = {
             "all": {"all": np.ones(len(words), bool)},
@@ -93,7 +93,7 @@ class Trial:
                     estimates = of_label(self.screening, self.truth, at)
                 else:
                     some = Screening(*(column[inside] for column in self.screening))
-                    estimates = overall(some, self.truth[inside], families[inside], self.screener.is_risk)
+                    estimates = overall(some, self.truth[inside], groups[inside], self.screener.is_risk)
                 where = {"breakdown": breakdown, "part": part, "texts": int(inside.sum())}
                 rows += [
                     where | {"metric": metric, "value": value, "low": low, "high": high}

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 FOLDER = "inbox/texts/labelled"
 REFERENCE = "reference.json"
 WATCHED = {"word_count": "length", "familiarity": "vocabulary", "risk": "risk"}
-FEWEST_HELD_OUT = 10
-LEAST_GAIN, MOST_OTHERS_FLAGGED = 0.15, 0.7
+MIN_HELD_OUT = 10
+MIN_GAIN, MAX_OTHERS_FLAGGED = 0.15, 0.7
 
 
 def train_and_register(
@@ -60,7 +60,7 @@ def train_screener(work: Work, corpus: Output, sources: list[Source], settings: 
     from models.conditions import drift, training
     from models.conditions.features import text_frequency
     from tasks.conditions import card
-    from tasks.conditions.served import ServedScreener, Trial, headline
+    from tasks.conditions.served import Evaluation, ServedScreener, headline
 
     examples, sizes = _examples(corpus)
     risk_labels = _risk_labels(work, examples, settings)
@@ -87,38 +87,39 @@ def train_screener(work: Work, corpus: Output, sources: list[Source], settings: 
     teams = [{kind: member} for kind, member in fitted.items()]
     if {"linear", "encoder"} <= fitted.keys():
         teams.append({kind: fitted[kind] for kind in ("linear", "encoder")})
-    contenders = [
-        training.contend(team, examples, frequency, risk_labels, settings.risk_recall) for team in teams
+    candidates = [
+        training.make_candidate(team, examples, frequency, risk_labels, settings.risk_recall)
+        for team in teams
     ]
-    chosen = training.choose(contenders, settings.risk_recall)
+    chosen = training.choose(candidates, settings.risk_recall)
     chosen.screener.save(model_folder(work))
 
     # The choice is made. Only now are test texts read.
-    trial = Trial(chosen.screener, corpus)
-    figures = trial.figures()
+    evaluation = Evaluation(chosen.screener, corpus)
+    figures = evaluation.figures()
     results = headline(figures)
-    labelled = trial.screening.abstain_reason == ""
+    labelled = evaluation.screening.abstain_reason == ""
     watched = {
-        name: getattr(trial.screening, name)[labelled if name == "risk" and labelled.any() else ...]
+        name: getattr(evaluation.screening, name)[labelled if name == "risk" and labelled.any() else ...]
         for name in WATCHED
     }
     reference = {
-        "texts": len(trial.rows),
+        "texts": len(evaluation.rows),
         "profiles": {name: drift.profile(v) for name, v in watched.items()},
     }
     (model_folder(work) / REFERENCE).write_text(json.dumps(reference))
 
     metrics = {
-        f"validation_log_loss.{one.screener.kind.replace('+', '_')}": one.log_loss for one in contenders
+        f"validation_log_loss.{one.screener.kind.replace('+', '_')}": one.log_loss for one in candidates
     }
     metrics |= {
-        f"validation_macro_f1.{one.screener.kind.replace('+', '_')}": one.macro_f1 for one in contenders
+        f"validation_macro_f1.{one.screener.kind.replace('+', '_')}": one.macro_f1 for one in candidates
     }
     for name, (value, low, high) in results.items():
         metrics |= {name: value} if "." in name else {name: value, f"{name}_low": low, f"{name}_high": high}
-    card.write_evidence(evidence_folder(work), chosen.screener.kind, trial, figures, ())
+    card.write_evidence(evidence_folder(work), chosen.screener.kind, evaluation, figures, ())
     if "lstm" in fitted:
-        paper = Trial(next(one.screener for one in contenders if one.screener.kind == "lstm"), corpus)
+        paper = Evaluation(next(one.screener for one in candidates if one.screener.kind == "lstm"), corpus)
         card.write_evidence(
             evidence_folder(work), "lstm", paper, paper.figures(("all", "label")), fitted["lstm"].curves
         )
@@ -128,8 +129,8 @@ def train_screener(work: Work, corpus: Output, sources: list[Source], settings: 
         "chosen": chosen.screener.kind,
         "threshold": chosen.screener.threshold,
     }
-    parameters |= {"risk_labels": risk_labels, **{f"{side}_texts": size for side, size in sizes.items()}}
-    text = card.model_card(chosen, contenders, trial, figures, gates, sizes, sources, settings)
+    parameters |= {"risk_labels": risk_labels, **{f"{split}_texts": size for split, size in sizes.items()}}
+    text = card.model_card(chosen, candidates, evaluation, figures, gates, sizes, sources, settings)
     example = pd.DataFrame({"text": ["An invented text: today was a good day.", "", None]})
     return candidate(work, ServedScreener, example, parameters, metrics, gates, text)
 
@@ -137,17 +138,20 @@ def train_screener(work: Work, corpus: Output, sources: list[Source], settings: 
 @step(version=1)
 def measure_champion(work: Work, corpus: Output, champion: Champion, risk_labels: tuple[str, ...]) -> None:
     from models.conditions.screener import Screener
-    from tasks.conditions.served import Trial
+    from tasks.conditions.served import Evaluation
 
-    trial, version = Trial(Screener.load(champion.folder), corpus), {"model_version": champion.model_version}
-    if trial.rows:
-        work.write(METRICS, [row | version for row in trial.figures()])
-        work.write(CONFUSION, [row | version for row in trial.confusion()])
+    evaluation, version = (
+        Evaluation(Screener.load(champion.folder), corpus),
+        {"model_version": champion.model_version},
+    )
+    if evaluation.rows:
+        work.write(METRICS, [row | version for row in evaluation.figures()])
+        work.write(CONFUSION, [row | version for row in evaluation.confusion()])
     wanted = {*map(label_key, risk_labels)} & {
         *map(label_key, corpus.read(LABELLED_TEXTS, ["label"])[0].unique().to_pylist())
     }
-    if wanted != {*map(label_key, trial.screener.risk_labels)}:
-        flagged = ", ".join(trial.screener.risk_labels)
+    if wanted != {*map(label_key, evaluation.screener.risk_labels)}:
+        flagged = ", ".join(evaluation.screener.risk_labels)
         work.say(
             f"The champion still flags {flagged}. A new risk_labels takes effect when its model is promoted.",
             loud=True,
@@ -161,23 +165,24 @@ def _examples(corpus: Output) -> tuple["Examples", dict[str, int]]:
 
     rows = corpus.read(LABELLED_TEXTS).to_pylist()
     sizes = {
-        side: sum(row["split"] == side for row in rows) for side in ("train", "validation", "test", "unused")
+        split: sum(row["split"] == split for row in rows)
+        for split in ("train", "validation", "test", "unused")
     }
-    if min(sizes["train"], sizes["validation"], sizes["test"]) < FEWEST_HELD_OUT:
-        groups = len({row["family_id"] for row in rows})
+    if min(sizes["train"], sizes["validation"], sizes["test"]) < MIN_HELD_OUT:
+        groups_found = len({row["family_id"] for row in rows})
         raise Refusal(
             FOLDER,
-            f"its {len(rows):,} distinct texts form {groups:,} groups of near duplicates or of one author, "
-            "too few to hold some out for validation and testing.",
+            f"its {len(rows):,} distinct texts form {groups_found:,} groups of near duplicates "
+            "or of one author, too few to hold some out for validation and testing.",
             "Add texts that differ from these, by more authors.",
         )
     rows = [row for row in rows if row["split"] in ("train", "validation")]
-    texts, labels, families, sides = (
+    texts, labels, groups, splits = (
         [row[name] for row in rows] for name in ("text", "label", "family_id", "split")
     )
     names, positions = np.unique(labels, return_inverse=True)
-    family = np.unique(families, return_inverse=True)[1]
-    return Examples(texts, positions, names.tolist(), family, np.array(sides) == "validation"), sizes
+    group = np.unique(groups, return_inverse=True)[1]
+    return Examples(texts, positions, names.tolist(), group, np.array(splits) == "validation"), sizes
 
 
 def _risk_labels(work: Work, examples: "Examples", settings: ConditionSettings) -> list[str]:
@@ -234,7 +239,7 @@ def _gates(results: dict[str, Estimate], threshold_texts: int, recall: float) ->
         Gate(
             "macro-F1 above always naming the commonest label",
             results["macro_f1"][0] - results["baseline_macro_f1"][0],
-            at_least=LEAST_GAIN,
+            at_least=MIN_GAIN,
         ),
         Gate("held-out risk texts behind the threshold", threshold_texts, at_least=texts_needed(recall)),
         Gate(
@@ -245,6 +250,6 @@ def _gates(results: dict[str, Estimate], threshold_texts: int, recall: float) ->
         Gate(
             "the share of other texts flagged",
             results.get("others_flagged", (1,))[0],
-            at_most=MOST_OTHERS_FLAGGED,
+            at_most=MAX_OTHERS_FLAGGED,
         ),
     ]

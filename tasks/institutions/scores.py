@@ -65,7 +65,7 @@ def score_institutions(work: Work, assembled: Output, weighed: Output) -> None:
     if unscored := int((~has_score).sum()):
         work.say(f"Without a score, since their empty outputs weigh over half: {unscored:,}.")
     if study.design.peer_group and (alone := int((scoring.cohorts(groups) < 0).sum())):
-        small = f"a peer group of fewer than {scoring.SMALLEST_GROUP}"
+        small = f"a peer group of fewer than {scoring.MIN_GROUP_SIZE}"
         work.say(f"Ranked against the whole study, for having {small} or none: {alone:,}.")
     counts = np.bincount(grades[has_score], minlength=1)
     if study.design.normalisation == "min-max" and counts.max() > LOPSIDED * len(grades):

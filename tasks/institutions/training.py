@@ -19,8 +19,8 @@ from warehouse.workspace import write_json
 if TYPE_CHECKING:
     from models.institutions.grader import CrossValidation
 
-FEWEST_ROWS = 30
-SMALLEST_GROUP, MOST_GROUPS = 10, 100
+MIN_ROWS = 30
+MIN_GROUP_SIZE, MAX_GROUPS = 10, 100
 MARGIN = 0.02
 
 CARD = """# Grading network of {study}
@@ -69,8 +69,8 @@ def train_grader(work: Work, assembled: Output, scored: Output | None) -> Facts:
     rows = [row for row, grade in enumerate(grades) if grade]
     labels, numbers = np.unique([grade for grade in grades if grade], return_inverse=True)
     inputs = study.columns(design.inputs)[rows]
-    if len(np.unique(np.nan_to_num(inputs, nan=np.inf), axis=0)) < FEWEST_ROWS:
-        return {"untrained": f"the network needs {FEWEST_ROWS} graded institutions with different inputs"}
+    if len(np.unique(np.nan_to_num(inputs, nan=np.inf), axis=0)) < MIN_ROWS:
+        return {"untrained": f"the network needs {MIN_ROWS} graded institutions with different inputs"}
     if len(labels) < 2:
         return {"untrained": "every institution has the same grade, so there is nothing to learn"}
 
@@ -80,8 +80,8 @@ def train_grader(work: Work, assembled: Output, scored: Output | None) -> Facts:
     from tasks.institutions.served import NAMES, WEIGHTS, ServedGrader
 
     peer_groups = [study.peer_groups[row] for row in rows]
-    sizes = Counter(sorted(filter(None, peer_groups))).most_common(MOST_GROUPS)
-    groups = sorted(name for name, size in sizes if size >= SMALLEST_GROUP)
+    sizes = Counter(sorted(filter(None, peer_groups))).most_common(MAX_GROUPS)
+    groups = sorted(name for name, size in sizes if size >= MIN_GROUP_SIZE)
     result = grader.cross_validate(inputs, membership(peer_groups, groups), numbers)
     result.grader.save(model_folder(work) / WEIGHTS)
     names = {"inputs": design.inputs, "grades": labels.tolist(), "groups": groups}

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from models.exams.curves import ItemCurves
-from models.exams.scoring import ENEM_SCALES, estimate_abilities
+from models.irt.items import ItemParameters
+from models.irt.scoring import ENEM_SCALES, estimate_abilities
 from trilha.simulate.enem_items import write_item_file
 from warehouse.exams.enem.booklets import Paper, Papers
 from warehouse.exams.enem.item_file import read_item_file
@@ -101,7 +101,7 @@ class AreaPapers:
                     [row.curve if row.curve and not row.is_abandoned else [np.nan] * 3 for row in rows]
                 ).T
                 marks, tenths[who] = self._answer(
-                    rng, theta[who], np.frombuffer(key.encode(), np.uint8), ItemCurves(a, b, c)
+                    rng, theta[who], np.frombuffer(key.encode(), np.uint8), ItemParameters(a, b, c)
                 )
                 if spoken < 2:
                     firsts = (
@@ -119,7 +119,7 @@ class AreaPapers:
         }
 
     def _answer(
-        self, rng: np.random.Generator, theta: np.ndarray, key: np.ndarray, curves: ItemCurves
+        self, rng: np.random.Generator, theta: np.ndarray, key: np.ndarray, curves: ItemParameters
     ) -> tuple[np.ndarray, np.ndarray]:
         """Marks (students, 45) as bytes, and the official score in tenths."""
         shape = (len(theta), PLACES)

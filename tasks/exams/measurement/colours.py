@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from models.exams.colours import rival_of_class, sheet_evidence, stray_sheets
-from tasks.exams.measurement.auditing import as_letters, language_of, rule_of
+from models.score_audit.colours import rival_of_class, sheet_evidence, stray_sheets
+from tasks.exams.measurement.audit import as_letters, language_of, scoring_key
 from tasks.exams.measurement.served import MeasurementModel, Row
 from warehouse.errors import Refusal
 from warehouse.exams.assessment import Assessment
@@ -26,7 +26,10 @@ def check_sheets(sheets: pa.Table, year: Assessment, model: MeasurementModel, wh
         ]
         rivals.sort(key=lambda each: (each.code != named.code, -each.students, each.code))
         evidence = np.stack(
-            [sheet_evidence(chosen, rule_of(model.rows(year.items.item_id[each.items]))) for each in rivals]
+            [
+                sheet_evidence(chosen, scoring_key(model.rows(year.items.item_id[each.items])))
+                for each in rivals
+            ]
         )
         if rival := rival_of_class(evidence):
             raise Refusal(

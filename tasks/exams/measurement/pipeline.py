@@ -27,7 +27,7 @@ class Measured:
     scores: tuple[Output, ...]  # one for each shard; see `scores.read_theta`
 
     @property
-    def curves(self) -> Path:
+    def params(self) -> Path:
         """Parquet, in the assessment's order: item, item_id, a, b, c, answer_key, is_trusted and scale."""
         return self.described.path / steps.CURVES
 
@@ -39,7 +39,7 @@ class Measured:
 
 def measured_in(state: DatasetState) -> Measured | None:
     """As a dataset stands: tonight's, or its last good one."""
-    described = [output for output in state.outputs if output.step == steps.describe_items.name]
+    described = [output for output in state.outputs if output.step == steps.diagnose_items.name]
     scores = tuple(output for output in state.outputs if output.step == steps.score_shard.name)
     return Measured(described[0], scores) if described else None
 
@@ -73,18 +73,18 @@ def measure(scope: Scope, assembled: Mapping[str, Output], settings: Measurement
     checked = None
     if (own.path / SHEETS).exists():
         year = own.facts["source_assessments"][0]
-        checked = steps.check_colours(scope, own, assembled[year], sources[year])
+        checked = steps.check_booklets(scope, own, assembled[year], sources[year])
 
-    fitted = steps.fit_measurement(scope, own, sources, settings.sample, settings.most_steps)
+    fitted = steps.calibrate_items(scope, own, sources, settings.sample, settings.most_steps)
     if not fitted.facts["students"]:
         scope.publish(fitted)
-        validate(scope, [steps.describe_items(scope, own, Champion(steps.UNREGISTERED, fitted), None, 0)])
+        validate(scope, [steps.diagnose_items(scope, own, Champion(steps.UNREGISTERED, fitted), None, 0)])
         return
     served = _register(scope, fitted)
-    described = steps.describe_items(scope, own, served, checked, settings.sample)
+    described = steps.diagnose_items(scope, own, served, checked, settings.sample)
     shards = range(len(Assessment(own.path).shards))
     scores = steps.score_shard.map(scope, [(own, shard, served, checked) for shard in shards])
-    summed = steps.sum_up_scores(scope, own, served, scores, settings.smallest_group)
+    summed = steps.summarise_scores(scope, own, served, scores, settings.smallest_group)
     outputs = [described, *scores, summed, *([checked] if checked else [])]
     validate(scope, outputs, suites.SCORES, suites.REPAIRS, suites.ITEMS, given=[own])
 
@@ -109,7 +109,7 @@ def _source(scope: Scope, name: str) -> Champion:
     """The model that another assessment's published scores come from."""
     state = scope.build.states().get(name)
     for output in state.outputs if state else ():
-        if output.step == steps.fit_measurement.name:
+        if output.step == steps.calibrate_items.name:
             scope.used.append(output)
             return Champion(steps.UNREGISTERED, output)
     if state and measured_in(state) and (served := champion(scope, ROLE, name)):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from models.exams.groups import skill_totals
-from models.exams.scoring import agrees, estimate_abilities
-from models.exams.trial import Rule
-from tasks.exams.measurement.auditing import as_letters, language_of, rule_of
+from models.irt.groups import skill_totals
+from models.irt.scoring import agrees, estimate_abilities
+from models.score_audit.residuals import ScoringKey
+from tasks.exams.measurement.audit import as_letters, language_of, scoring_key
 from tasks.exams.measurement.served import MeasurementModel
 from tasks.exams.measurement.sittings import sitting_of
 from warehouse.exams.assessment import Assessment, Shard
@@ -33,23 +33,23 @@ class AreaScorer:
     def __init__(self, assessment: Assessment, model: MeasurementModel, area: int) -> None:
         self.assessment, self.area = assessment.with_keys(model.keys(assessment)), area
         ids, name = assessment.items.item_id, assessment.areas[area]
-        self.scale, self.curves, self.standings = model.scales[name], model.curves(ids), model.standings(ids)
+        self.scale, self.params, self.statuses = model.scales[name], model.params(ids), model.statuses(ids)
         audited = {
             (row["booklet_code"], row["language"]): row for row in model.booklets if row["area"] == name
         }
         rows = [audited.get((each.code, language_of(each)), {}) for each in assessment.booklets]
         self.is_unsound = np.array([*(not row.get("is_sound", True) for row in rows), False])
         # The booklets that have curves or keys of their own.
-        self.own_rules = {}
+        self.own_scoring = {}
         for index, row in enumerate(rows):
             if row.get("items"):
                 items = [model.items[item_id] | row["items"].get(item_id, {}) for item_id in ids]
-                self.own_rules[index] = rule_of(items)
+                self.own_scoring[index] = scoring_key(items)
 
     def score(self, shard: Shard, refused: dict[int, int]) -> Iterator[Scored]:
         """`refused` gives the status of students, by key, whose sheets of this area must not be scored."""
         name = self.assessment.areas[self.area]
-        for block in self.assessment.blocks(shard, area=name, chosen=bool(self.own_rules)):
+        for block in self.assessment.blocks(shard, area=name, chosen=bool(self.own_scoring)):
             yield self._score(block, refused)
 
     def _score(self, block: Block, refused: dict[int, int]) -> Scored:
@@ -57,12 +57,14 @@ class AreaScorer:
             each[:, self.area] for each in (block.booklet, block.official, block.blank)
         )
         correct, grid = block.correct, self.scale.grid
-        abilities = estimate_abilities(correct, self.curves[block.items], grid)
+        abilities = estimate_abilities(correct, self.params[block.items], grid)
         theta, se, fit = abilities.theta, abilities.se, abilities.person_fit
-        for index, rule in self.own_rules.items():
+        for index, scoring in self.own_scoring.items():
             if (rows := np.flatnonzero(booklet == index)).size and block.chosen is not None:
-                correct[rows] = Rule(rule.curves, rule.key[block.items]).mark(as_letters(block.chosen[rows]))
-                own = estimate_abilities(correct[rows], rule.curves[block.items], grid)
+                correct[rows] = ScoringKey(scoring.params, scoring.key[block.items]).mark(
+                    as_letters(block.chosen[rows])
+                )
+                own = estimate_abilities(correct[rows], scoring.params[block.items], grid)
                 theta[rows], se[rows], fit[rows] = own.theta, own.se, own.person_fit
         score = self.scale.scale.score(theta)
 
@@ -99,10 +101,10 @@ class AreaScorer:
 
     def _standing(self, block: Block) -> np.ndarray:
         """(students,): that of the worst item presented to each."""
-        standings = self.standings[block.items]
-        status = np.full(len(block), standings.min(), np.int8)
-        for worse in np.unique(standings)[1:]:
-            status[block.correct[:, standings == worse].max(axis=1) >= 0] = worse
+        statuses = self.statuses[block.items]
+        status = np.full(len(block), statuses.min(), np.int8)
+        for worse in np.unique(statuses)[1:]:
+            status[block.correct[:, statuses == worse].max(axis=1) >= 0] = worse
         return status
 
     def _mastery(self, block: Block, is_left_out: np.ndarray) -> pa.Table:

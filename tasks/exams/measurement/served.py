@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.exams.curves import ItemCurves
-from models.exams.posterior import Grid
-from models.exams.scoring import Scale, agrees, estimate_abilities
-from models.exams.selection import Selection, item_means
+from models.irt.items import ItemParameters
+from models.irt.posterior import AbilityGrid
+from models.irt.scoring import Scale, agrees, estimate_abilities
+from models.irt.selection import ModelChoice, item_means
 from tasks.registry.candidate import Estimate
 from warehouse.errors import Refusal
 from warehouse.exams.assessment import MANIFEST, Assessment
@@ -42,12 +42,12 @@ class AreaScale:
         return Scale(self.slope, self.intercept)
 
     @property
-    def grid(self) -> Grid:
-        return Grid.normal(self.points, self.reach, self.mean, self.spread)
+    def grid(self) -> AbilityGrid:
+        return AbilityGrid.normal(self.points, self.reach, self.mean, self.spread)
 
 
 @dataclass
-class Contents:
+class IrtModel:
     """What a fit fills in. Rows are named as in the tables that they become."""
 
     scales: dict[str, AreaScale] = field(default_factory=dict)
@@ -71,11 +71,11 @@ class Contents:
         }
 
     def add_fit(
-        self, area: str, sitting: int, ids: np.ndarray, chosen: Selection, **per_item: np.ndarray
+        self, area: str, sitting: int, ids: np.ndarray, chosen: ModelChoice, **per_item: np.ndarray
     ) -> None:
         fit = chosen.fit
-        for column in np.flatnonzero(fit.curves.known).tolist():
-            row = curve_row(fit.curves, column) | curve_row(fit.errors, column, "_se")
+        for column in np.flatnonzero(fit.params.known).tolist():
+            row = params_row(fit.params, column) | params_row(fit.errors, column, "_se")
             row |= {name: values[column] for name, values in per_item.items()}
             self.estimates.setdefault(
                 ids[column], row | {"model": "anchor" if chosen.held[column] else fit.model}
@@ -104,19 +104,19 @@ class Contents:
         (folder / FILE).write_text(json.dumps(asdict(self), default=lambda value: value.item()))
 
 
-def standing_of(chosen: Selection) -> str:
+def status_of(chosen: ModelChoice) -> str:
     return "shrunken" if chosen.is_shrunken else "calibrated"
 
 
-def curves_of(rows: Sequence[Row]) -> ItemCurves:
-    return ItemCurves.from_rows([[row.get(name, np.nan) for name in "abc"] for row in rows])
+def params_of(rows: Sequence[Row]) -> ItemParameters:
+    return ItemParameters.from_rows([[row.get(name, np.nan) for name in "abc"] for row in rows])
 
 
-def curve_row(curves: ItemCurves, item: int, suffix: str = "") -> Row:
-    return {name + suffix: float(getattr(curves, name)[item]) for name in "abc"}
+def params_row(params: ItemParameters, item: int, suffix: str = "") -> Row:
+    return {name + suffix: float(getattr(params, name)[item]) for name in "abc"}
 
 
-class MeasurementModel(Contents):
+class MeasurementModel(IrtModel):
     """Scores new students without refitting."""
 
     def __init__(self, folder: Path) -> None:
@@ -129,10 +129,10 @@ class MeasurementModel(Contents):
         """An item that this version has never seen has no curve, and makes a score that would be wrong."""
         return [self.items.get(item_id, {"standing": "withheld"}) for item_id in item_ids]
 
-    def curves(self, item_ids: Sequence[str] | np.ndarray) -> ItemCurves:
-        return curves_of(self.rows(item_ids))
+    def params(self, item_ids: Sequence[str] | np.ndarray) -> ItemParameters:
+        return params_of(self.rows(item_ids))
 
-    def standings(self, item_ids: Sequence[str] | np.ndarray) -> np.ndarray:
+    def statuses(self, item_ids: Sequence[str] | np.ndarray) -> np.ndarray:
         return np.array([STANDINGS.index(row["standing"]) for row in self.rows(item_ids)], np.int8)
 
     def require_fit_for(self, assessment: Assessment, version: str) -> None:
@@ -159,8 +159,8 @@ class MeasurementModel(Contents):
             correct = np.full((len(students), len(items)), -1, np.int8)
             correct[row, column] = answers["correct"]
             scale = self.scales[str(area)]
-            abilities = estimate_abilities(correct, self.curves(items), scale.grid)
-            sound = ~(correct[:, self.standings(items) == WITHHELD] >= 0).any(axis=1)
+            abilities = estimate_abilities(correct, self.params(items), scale.grid)
+            sound = ~(correct[:, self.statuses(items) == WITHHELD] >= 0).any(axis=1)
             columns = {
                 "score": np.where(sound, scale.scale.score(abilities.theta), np.nan),
                 "score_se": np.where(sound, np.round(abilities.se.astype(float) * scale.slope, 1), np.nan),
@@ -180,9 +180,9 @@ class MeasurementModel(Contents):
         for index, area in enumerate(assessment.areas):
             block = assessment.sample(2000, area=area)
             block, scale = block.rows(~block.blank[:, index]), self.scales[area]
-            curves = self.curves(assessment.items.item_id[block.items])
-            correct = block.correct[:, curves.known]
-            abilities = estimate_abilities(correct, curves[curves.known], scale.grid)
+            params = self.params(assessment.items.item_id[block.items])
+            correct = block.correct[:, params.known]
+            abilities = estimate_abilities(correct, params[params.known], scale.grid)
             means, answers = item_means(correct), (correct >= 0).sum(axis=1).clip(1)
             baseline = (correct == 1) @ np.log(means) + (correct == 0) @ np.log1p(-means)
             official = block.official[:, index]

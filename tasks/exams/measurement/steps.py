@@ -25,10 +25,10 @@ UNREGISTERED = ""  # the version of an item file alone, which has no model to re
 
 
 @step(version=1)
-def fit_measurement(
-    work: Work, assembled: Output, sources: dict[str, Champion], sample: int, most_steps: int
+def calibrate_items(
+    work: Work, assembled: Output, sources: dict[str, Champion], sample: int, max_steps: int
 ) -> Facts:
-    from tasks.exams.measurement import card, enem_model, school_model
+    from tasks.exams.measurement import card, enem_calibration, school_calibration
     from tasks.exams.measurement.served import MeasurementModel
 
     assessment, models = (
@@ -36,19 +36,19 @@ def fit_measurement(
         {n: MeasurementModel(c.folder) for n, c in sources.items()},
     )
     if assessment.kind == "enem":
-        contents = enem_model.fit_enem(assessment, sample, most_steps)
+        model = enem_calibration.fit_enem(assessment, sample, max_steps)
     elif assessment.kind == "mock":
-        contents = school_model.fit_mock(assessment, models)
+        model = school_calibration.fit_mock(assessment, models)
     else:
-        contents = school_model.fit_own(assessment, models, design_of(assembled), sample, most_steps)
+        model = school_calibration.fit_own(assessment, models, design_of(assembled), sample, max_steps)
     if not assessment.students:
-        contents.save(model_folder(work))
+        model.save(model_folder(work))
         return {"students": 0}
-    return card.offer(work, assessment, contents, sample) | {"students": assessment.students}
+    return card.offer(work, assessment, model, sample) | {"students": assessment.students}
 
 
 @step(version=1)
-def check_colours(work: Work, assembled: Output, year: Output, champion: Champion) -> None:
+def check_booklets(work: Work, assembled: Output, year: Output, champion: Champion) -> None:
     from tasks.exams.measurement.colours import check_sheets
     from tasks.exams.measurement.served import MeasurementModel
 
@@ -72,10 +72,10 @@ def check_colours(work: Work, assembled: Output, year: Output, champion: Champio
 
 
 @step(version=1)
-def describe_items(
+def diagnose_items(
     work: Work, assembled: Output, champion: Champion, checked: Output | None, sample: int
 ) -> Facts:
-    from tasks.exams.measurement.describing import describe
+    from tasks.exams.measurement.item_statistics import describe
     from tasks.exams.measurement.sittings import sample_sittings
 
     assessment, model = _open(assembled, champion)
@@ -127,7 +127,7 @@ def score_shard(
 
 
 @step(version=1)
-def sum_up_scores(
+def summarise_scores(
     work: Work, assembled: Output, champion: Champion, shards: list[Output], smallest: int
 ) -> None:
     from tasks.exams.measurement.summary import audit_rows, mastery_select
@@ -201,7 +201,7 @@ def _write_curves(work: Work, assessment: Assessment, model: "MeasurementModel",
     ids = assessment.items.item_id
     rows = []
     for item, (item_id, row, known) in enumerate(
-        zip(ids, model.rows(ids), model.curves(ids).known, strict=True)
+        zip(ids, model.rows(ids), model.params(ids).known, strict=True)
     ):
         # Our own fit of an ENEM year is on INEP's scale only roughly.
         sound = ("audited", "unaudited", *(("calibrated", "shrunken") if assessment.kind == "own" else ()))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.exams.repair import REPRODUCED
-from tasks.exams.measurement.auditing import language_of
+from models.score_audit.repair import REPRODUCED
+from tasks.exams.measurement.audit import language_of
 from tasks.exams.measurement.served import MeasurementModel, Row
 from warehouse.exams.assessment import Assessment
 from warehouse.exams.diagnostic_tables import MASTERY_GROUPS, MASTERY_LEVELS

@@ -11,29 +11,29 @@ import pandas as pd
 import pyarrow.parquet as pq
 from safetensors.numpy import load_file
 
-from models.exams.curves import ItemCurves
-from models.exams.teaching.layers import DeepMachine
-from models.exams.teaching.recommendation import Lists, Policy
-from models.exams.teaching.teacher import Catalogue, Teacher, on_curves
-from models.exams.teaching.tutor import Tutor, predict_held_out, share_right
+from models.boltzmann.fitted import FittedMachine, predict_held_out, share_right
+from models.boltzmann.layers import DeepMachine
+from models.irt.items import ItemParameters
+from models.recommender.ranking import Policy, RankedLists
+from models.recommender.recommender import ItemBank, Recommender, on_curves
 from tasks.exams.measurement.steps import score_shard
-from tasks.exams.teaching import catalogue
+from tasks.exams.teaching import item_bank
+from tasks.exams.teaching.responses import draw_sample
 from tasks.exams.teaching.settings import TeachingSettings
-from tasks.exams.teaching.sheets import draw_sample
-from tasks.exams.teaching.training import SUMMARY, WEIGHTS
+from tasks.exams.teaching.train import SUMMARY, WEIGHTS
 from tasks.registry.candidate import Estimate
 from warehouse.exams.assessment import MANIFEST, Assessment
 from warehouse.store import Output
 
 
-class ServedTeacher:
-    def __init__(self, folder: Path, offered: Path | None = None) -> None:
-        """An older version may hold items since reserved, mistrusted or rekeyed: `offered` is today's."""
+class ServedRecommender:
+    def __init__(self, folder: Path, bank: Path | None = None) -> None:
+        """An older version may hold items since reserved, mistrusted or rekeyed: `bank` is today's."""
         self.summary = json.loads((folder / SUMMARY).read_text())
         self.assessment_id, self.areas = self.summary["assessment_id"], self.summary["areas"]
-        self.tutor = Tutor.from_arrays(load_file(folder / WEIGHTS), self.summary["names"])
-        self.own = len(self.tutor.respondents)
-        self.items: list[dict[str, Any]] = pq.ParquetFile(folder / catalogue.FILE).read().to_pylist()
+        self.fitted = FittedMachine.from_arrays(load_file(folder / WEIGHTS), self.summary["names"])
+        self.own = len(self.fitted.respondents)
+        self.items: list[dict[str, Any]] = pq.ParquetFile(folder / item_bank.FILE).read().to_pylist()
         # A mock exam's item answers to its ENEM year as well as to the mock's own name.
         self.index = {
             (item[name], item["item_id"]): index
@@ -41,8 +41,8 @@ class ServedTeacher:
             for index, item in enumerate(self.items)
             if item[name]
         }
-        if offered:
-            today = {_name(item): item for item in pq.ParquetFile(offered).read().to_pylist()}
+        if bank:
+            today = {_name(item): item for item in pq.ParquetFile(bank).read().to_pylist()}
             for item in self.items:
                 now = today.get(_name(item), {})
                 item |= {key: now[key] for key in ("answer_key", "repaired_key") if now}
@@ -50,29 +50,29 @@ class ServedTeacher:
                     item[flag] &= now.get(flag, False)
 
     @cached_property
-    def teacher(self) -> Teacher:
+    def recommender(self) -> Recommender:
         items, settings = self.items, self.summary["settings"]
         # An item of no known skill is a skill of its own.
         skills = [(item["area"], item["skill"] or index) for index, item in enumerate(items)]
         codes = {skill: code for code, skill in enumerate(dict.fromkeys(skills))}
-        known = Catalogue(
+        known = ItemBank(
             area=np.array([self.areas.index(item["area"]) for item in items]),
             skill=np.array([codes[skill] for skill in skills]),
-            curves=ItemCurves.from_rows([[item[name] for name in "abc"] for item in items]),
+            params=ItemParameters.from_rows([[item[name] for name in "abc"] for item in items]),
             **{
                 name: np.array([item[name] for item in items])
                 for name in ("language", "is_candidate", "is_reviewable")
             },
         )
         policy = Policy(settings["target_success"], settings["delta"], settings["list_length"])
-        return Teacher(self.tutor, known, policy)
+        return Recommender(self.fitted, known, policy)
 
     @cached_property
     def described(self) -> list[dict[str, Any]]:
         """The catalogue's rows, with what the fit adds to them."""
         by_curve, misses = (
-            on_curves(self.tutor, self.teacher.catalogue.curves),
-            self.tutor.relevance.of_a_miss,
+            on_curves(self.fitted, self.recommender.bank.params),
+            self.fitted.relevance.of_a_miss,
         )
         return [
             item
@@ -81,7 +81,7 @@ class ServedTeacher:
                 "basis": "curve"
                 if by_curve[index]
                 else "neighbours"
-                if self.tutor.respondents[index]
+                if self.fitted.respondents[index]
                 else "machine",
                 "miss_relevance": float(misses[index]) if index < self.own else None,
             }
@@ -95,20 +95,20 @@ class ServedTeacher:
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         """One row in for each answer, oldest first, and one out for each student."""
         correct, later, students = self._sheets(frame)
-        lesson = self.teacher.teach(correct, np.arange(self.own), later)
-        relevance, bias_share = self.tutor.relevance.explain(correct, lesson.overall)
+        result = self.recommender.recommend(correct, np.arange(self.own), later)
+        relevance, bias_share = self.fitted.relevance.explain(correct, result.overall)
         return pd.DataFrame(
             {
                 "student_id": students,
-                "overall": lesson.overall.astype(float),
-                "traits": lesson.traits.tolist(),
+                "overall": result.overall.astype(float),
+                "traits": result.traits.tolist(),
                 "abilities": [
                     [
                         {"area": area, "ability": float(at)}
                         for area, at in zip(self.areas, row, strict=True)
                         if at == at
                     ]
-                    for row in lesson.theta
+                    for row in result.theta
                 ],
                 "bias_share": bias_share,
                 "relevance": [
@@ -118,7 +118,7 @@ class ServedTeacher:
                     ]
                     for row, seen in zip(relevance, correct >= 0, strict=True)
                 ],
-                "recommendations": [self._list(lesson.lists, student) for student in range(len(students))],
+                "recommendations": [self._list(result.lists, student) for student in range(len(students))],
             }
         )
 
@@ -135,9 +135,9 @@ class ServedTeacher:
         correct[:, columns[items][columns[items] >= 0]] = answers[:, columns[items] >= 0]
         if not (correct[is_held_out] >= 0).any():
             return {}
-        area = self.teacher.catalogue.area[: self.own]
+        area = self.recommender.bank.area[: self.own]
         predicted = predict_held_out(
-            self.tutor, correct[is_held_out], area, share_right(correct[~is_held_out])
+            self.fitted, correct[is_held_out], area, share_right(correct[~is_held_out])
         )
         names = {
             "machine": "log_loss",
@@ -148,11 +148,11 @@ class ServedTeacher:
 
     def get_raw_model(self) -> DeepMachine:
         """MLflow's name for the model within: here the paper's two layers, to sample from."""
-        return DeepMachine.from_machine(self.tutor.machine, self.tutor.axes.overall)
+        return DeepMachine.from_machine(self.fitted.machine, self.fitted.axes.overall)
 
     def example(self) -> pd.DataFrame:
         """An invented student, who gets every other one of a few items right."""
-        items = [self.items[index]["item_id"] for index in np.flatnonzero(self.tutor.respondents)[::3][:40]]
+        items = [self.items[index]["item_id"] for index in np.flatnonzero(self.fitted.respondents)[::3][:40]]
         rows = [(item, number % 2) for number, item in enumerate(items)] * 2
         return pd.DataFrame(
             {
@@ -185,7 +185,7 @@ class ServedTeacher:
         correct[own[:, 0], own[:, 1]] = own[:, 2]
         return correct, answers[answers[:, 1] >= self.own], students
 
-    def _list(self, lists: Lists, student: int) -> list[dict[str, Any]]:
+    def _list(self, lists: RankedLists, student: int) -> list[dict[str, Any]]:
         shown = ("item_assessment_id", "item_id", "area", "skill", "year", "colour", "place", "basis")
         return [
             {

@@ -8,10 +8,10 @@ from tasks.build import Build, Scope
 from tasks.exams.measurement.pipeline import Measured, measured_in
 from tasks.exams.practice import PracticeAnswers
 from tasks.exams.school import design_of, reserved_papers
-from tasks.exams.teaching.catalogue import Digested, gather_catalogue
-from tasks.exams.teaching.lessons import describe_teacher, mark_practice, write_lessons
+from tasks.exams.teaching.item_bank import Digested, build_item_bank
+from tasks.exams.teaching.recommend import describe_recommender, mark_practice, recommend_shard
 from tasks.exams.teaching.settings import TeachingSettings
-from tasks.exams.teaching.training import FALLBACK, MACHINE, fit_tutor, package_teacher
+from tasks.exams.teaching.train import FALLBACK, MACHINE, package_recommender, train_boltzmann
 from tasks.registry.register import Champion, register
 from tasks.validate import validate
 from warehouse.exams.enem.layout import is_enem
@@ -37,9 +37,9 @@ def teach_all(
         if assembled[name := scope.dataset].facts["students"]:
             roster = name if is_enem(name) else design_of(assembled[name]).roster
             reserved = reserved_papers(assembled.values(), roster)
-            gathered = gather_catalogue(scope, assembled[name], measured[name], years, reserved)
-            offered = Digested(gathered.facts["digest"], gathered)
-            teach(scope, assembled[name], measured[name], offered, practice.get(name), settings)
+            gathered = build_item_bank(scope, assembled[name], measured[name], years, reserved)
+            bank = Digested(gathered.facts["digest"], gathered)
+            teach(scope, assembled[name], measured[name], bank, practice.get(name), settings)
 
     build.each(scopes, teach_from_the_bank)
 
@@ -48,22 +48,22 @@ def teach(
     scope: Scope,
     assessment: Output,
     measured: Measured,
-    offered: Digested,
+    bank: Digested,
     practice: PracticeAnswers | None,
     settings: TeachingSettings,
 ) -> None:
     """Fit, gate and register the assessment's model, then write traits and lists from the champion."""
-    if not (champion := _champion(scope, assessment, measured, offered, settings)):
+    if not (champion := _champion(scope, assessment, measured, bank, settings)):
         return
-    outputs = [describe_teacher(scope, champion, offered)]
+    outputs = [describe_recommender(scope, champion, bank)]
     later: list[Digested | None] = [None] * len(measured.scores)
     if practice:
-        outputs.append(marked := mark_practice(scope, assessment, champion, offered, practice))
+        outputs.append(marked := mark_practice(scope, assessment, champion, bank, practice))
         later = [Digested(digest, marked) if digest else None for digest in marked.facts["digests"]]
-    outputs += write_lessons.map(
+    outputs += recommend_shard.map(
         scope,
         [
-            (assessment, shard, measured.keys, scores, champion, offered, later[shard])
+            (assessment, shard, measured.keys, scores, champion, bank, later[shard])
             for shard, scores in enumerate(measured.scores)
         ],
     )
@@ -71,17 +71,17 @@ def teach(
 
 
 def _champion(
-    scope: Scope, assessment: Output, measured: Measured, offered: Digested, settings: TeachingSettings
+    scope: Scope, assessment: Output, measured: Measured, bank: Digested, settings: TeachingSettings
 ) -> Champion | None:
     """The Boltzmann machine, or the shrunken 1PL where no machine has passed its gates."""
     for kind in (MACHINE, FALLBACK):
-        fitted = fit_tutor(
+        fitted = train_boltzmann(
             scope, assessment, measured, kind, settings.sample_size, settings.most_traits, settings.neighbours
         )
         if fitted.facts["kind"] is None:
             scope.say("Every sheet is blank or unscored, so there are no traits or study plans.")
             return None
-        packaged = package_teacher(scope, fitted, offered, settings)
+        packaged = package_recommender(scope, fitted, bank, settings)
         registration = register(scope, ROLES[fitted.facts["kind"]], packaged)
         if champion := registration.champion:
             if failed := "; ".join(registration.failed_gates):

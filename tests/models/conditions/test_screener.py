@@ -50,7 +50,7 @@ def encoder(examples, encoder_folder):
 def contender(request, examples, frequency):
     def make(kind, recall=0.95):
         members = {name: request.getfixturevalue(name) for name in kind.split("+")}
-        return training.contend(members, examples, frequency, ["Suicidal"], recall)
+        return training.make_candidate(members, examples, frequency, ["Suicidal"], recall)
 
     return make
 
@@ -114,7 +114,7 @@ def test_the_encoder_learns(contender):
 def test_a_model_that_cannot_promise_the_recall_is_not_chosen(contender):
     both, alone = contender("linear+encoder", 0.97), contender("linear", 0.97)
     assert both.threshold_texts < 99 < alone.threshold_texts
-    flattered = training.Contender(both.screener, 0, 1, both.threshold_texts)
+    flattered = training.Candidate(both.screener, 0, 1, both.threshold_texts)
     assert training.choose([flattered, alone], 0.97) is alone
     assert training.choose([flattered, alone], 0.9) is flattered
 

@@ -2,7 +2,7 @@ import random
 from collections import Counter
 from itertools import combinations, pairwise
 
-from models.conditions.split import UNUSED, assign_sides, near_duplicates, wording_key, words
+from models.conditions.split import UNUSED, assign_splits, near_duplicates, wording_key, words
 
 
 def invented(count, seed=0, length=20):
@@ -32,16 +32,16 @@ def test_near_duplicates_match_a_comparison_of_all_pairs():
 def test_relatives_share_a_side():
     originals, others = invented(400), invented(200, seed=1)
     authors = {wording_key(text): {f"author {at % 40}"} for at, text in enumerate(others)}
-    sides, _ = assign_sides(keyed([*originals, *(f"{t} too" for t in originals), *others]), authors, {})
-    assert all(sides[wording_key(text)] == sides[wording_key(f"{text} too")] for text in originals)
-    assert len({(*who, sides[key]) for key, who in authors.items()}) == 40
-    assert 40 < Counter(sides[wording_key(text)] for text in originals)["test"] < 80
+    splits, _ = assign_splits(keyed([*originals, *(f"{t} too" for t in originals), *others]), authors, {})
+    assert all(splits[wording_key(text)] == splits[wording_key(f"{text} too")] for text in originals)
+    assert len({(*who, splits[key]) for key, who in authors.items()}) == 40
+    assert 40 < Counter(splits[wording_key(text)] for text in originals)["test"] < 80
 
 
 def test_a_text_keeps_its_side_as_the_corpus_grows():
     texts = invented(200)
-    before, _ = assign_sides(keyed(texts), {}, {})
-    after, _ = assign_sides(keyed([*texts, *(f"{t} too" for t in texts), *invented(50, 1)]), {}, before)
+    before, _ = assign_splits(keyed(texts), {}, {})
+    after, _ = assign_splits(keyed([*texts, *(f"{t} too" for t in texts), *invented(50, 1)]), {}, before)
     assert before.items() <= after.items()
     assert all(after[wording_key(f"{text} too")] == before[wording_key(text)] for text in texts)
 
@@ -50,4 +50,8 @@ def test_a_text_that_would_join_two_sides_is_unused():
     texts = keyed(invented(3))
     a, b, bridge = texts
     authors = {a: {"x"}, b: {"y"}, bridge: {"x", "y"}}
-    assert assign_sides(texts, authors, {a: "train", b: "test"})[0] == {a: "train", b: "test", bridge: UNUSED}
+    assert assign_splits(texts, authors, {a: "train", b: "test"})[0] == {
+        a: "train",
+        b: "test",
+        bridge: UNUSED,
+    }

@@ -12,8 +12,8 @@ import pytest
 from prefect import flow
 
 from flows import nightly
-from models.exams.curves import ItemCurves
-from models.exams.scoring import ENEM_SCALES, estimate_abilities
+from models.irt.items import ItemParameters
+from models.irt.scoring import ENEM_SCALES, estimate_abilities
 from tasks.exams.load import assembled, open_exams
 from tasks.exams.load_enem import load_enem_year
 from trilha.simulate.enem import simulate_enem
@@ -111,7 +111,7 @@ def share_reproduced(assessment, area):
     items, at = assessment.items, assessment.areas.index(area)
     block = assessment.sample(assessment.students, area=area)
     block = block.rows(~block.blank[:, at])
-    curves = ItemCurves(np.where(items.abandoned, np.nan, items.a), items.b, items.c)[block.items]
+    curves = ItemParameters(np.where(items.abandoned, np.nan, items.a), items.b, items.c)[block.items]
     scores = ENEM_SCALES[area].score(estimate_abilities(block.correct, curves).theta)
     is_close = np.abs(scores - block.official[:, at]) < 0.11
     codes = np.array([booklet.code for booklet in assessment.booklets])[block.booklet[:, at]]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tasks.exams.measurement.scores import read_theta
+from tasks.exams.measurement.abilities import read_theta
 from tasks.exams.measurement.served import MeasurementModel
 from trilha.simulate.enem import simulate_enem
 from trilha.simulate.school import write_class_test, write_mock_exam

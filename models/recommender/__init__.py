@@ -1,0 +1,1 @@
+"""Which items each student should review and practise."""

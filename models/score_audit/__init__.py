@@ -1,0 +1,1 @@
+"""Audit item parameters and keys against official scores, and infer the repairs."""
