@@ -21,7 +21,8 @@ import torch
 
 from models.irt.items import ItemParameters
 from models.irt.likelihood import expected_counts
-from models.irt.posterior import AbilityGrid, ResponseMatrix
+from models.irt.posterior import ResponseMatrix
+from models.irt.scales import AbilityGrid
 
 FIT = Path(__file__).with_name("calibration_fit.py")
 

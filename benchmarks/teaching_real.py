@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 from scipy.special import logsumexp
 from teaching_output import COLOURS, save, table
 
-from models.boltzmann.fitted import FittedMachine, HeldOut, describe_machine, predict_held_out, share_right
+from models.boltzmann.fitted import FittedMachine, HeldOut, describe_machine, predict_held_out
 from models.boltzmann.fitting import choose_traits
 from models.boltzmann.neighbours import nearest_point
+from models.irt.baseline import item_means
 from models.irt.calibration import calibrate
 from models.irt.items import ItemParameters
 from models.recommender.ranking import TOLERANCE, Policy
@@ -88,7 +89,7 @@ def _assessments(folder: Path, scratch: Path) -> list[Assessment]:
 
 def _held_out(year: Year, fitted: FittedMachine) -> list[object]:
     training, held_out = year.correct[~year.is_held_out], year.correct[year.is_held_out]
-    predicted = predict_held_out(fitted, held_out, year.area, share_right(training))
+    predicted = predict_held_out(fitted, held_out, year.area, training)
     by_area = [
         _by_3pl(training[:, year.area == a], held_out[:, year.area == a]) for a in np.unique(year.area)
     ]
@@ -129,7 +130,7 @@ def _sample_sizes(year: Year) -> None:
     )
     for size in sorted({min(size, len(training)) for size in (3000, DEFAULTS.sample_size * 4 // 5, 10**6)}):
         fitted = year.fit(training[:size])
-        predicted = predict_held_out(fitted, held_out, year.area, share_right(training))
+        predicted = predict_held_out(fitted, held_out, year.area, training)
         overall.append(fitted.machine.infer(held_out) @ fitted.axes.overall)
         rows.append([f"{size:,}", fitted.machine.traits, predicted.log_loss("machine")[0]])
     rows = [
@@ -220,7 +221,7 @@ def _lists(
 
     position = fitted.machine.infer(shown)
     lists[METHODS[1]] = nearest(fitted.machine.probability(position))
-    lists[METHODS[2]] = nearest(share_right(shown))
+    lists[METHODS[2]] = nearest(item_means(shown, prior=0.5))
     # The target is in reach when the seven best candidates, skills aside, average near enough to it.
     best = nearest(
         fitted.rates[nearest_point(position @ fitted.axes.abilities[year.area].T), np.arange(items)]

@@ -9,6 +9,8 @@ from models.boltzmann.machine import BoltzmannMachine
 from models.boltzmann.neighbours import nearest_point, neighbour_rates
 from models.boltzmann.relevance import Relevance
 from models.boltzmann.traits import Axes, name_traits
+from models.estimates import Estimate, mean_estimate
+from models.irt.baseline import item_means
 
 MIN_CHANCE = 1e-4
 
@@ -49,16 +51,13 @@ class HeldOut:
     right: np.ndarray
     chances: dict[str, np.ndarray]
 
-    def losses(self, predictor: str) -> np.ndarray:
+    def log_loss(self, predictor: str) -> Estimate:
         chance = self.chances[predictor].clip(MIN_CHANCE, 1 - MIN_CHANCE)
-        return -np.log(np.where(self.right, chance, 1 - chance))
+        return mean_estimate(-np.log(np.where(self.right, chance, 1 - chance)), self.student)
 
-    def log_loss(self, predictor: str) -> tuple[float, float, float]:
-        """With its 95% interval, which allows for one student's answers being alike."""
-        losses = self.losses(predictor)
-        mean = float(losses.mean(dtype=np.float64))
-        margin = 1.96 * float(np.linalg.norm(np.bincount(self.student, losses - mean))) / len(losses)
-        return mean, mean - margin, mean + margin
+    def log_losses(self) -> dict[str, Estimate]:
+        """Of every predictor, under the names of marts.teaching_models."""
+        return {f"{name}_log_loss".removeprefix("machine_"): self.log_loss(name) for name in self.chances}
 
 
 def describe_machine(
@@ -77,19 +76,14 @@ def describe_machine(
 
 
 def predict_held_out(
-    fitted: FittedMachine, correct: np.ndarray, area: np.ndarray, share_right: np.ndarray
+    fitted: FittedMachine, correct: np.ndarray, area: np.ndarray, training: np.ndarray
 ) -> HeldOut:
-    """By the machine, by neighbours, and by the training students' `share_right` (items,)."""
+    """By the machine, by neighbours, and by the items' means among the `training` students."""
     chance, ability = fitted.machine.leave_one_out(correct, fitted.axes.abilities[area])
     student, item = np.nonzero(correct >= 0)
     chances = {
         "machine": chance[student, item],
         "neighbours": fitted.rates[nearest_point(ability[student, item]), item],
-        "item_mean": share_right[item],
+        "item_mean": item_means(training, prior=0.5)[item],
     }
     return HeldOut(student, correct[student, item] == 1, chances)
-
-
-def share_right(correct: np.ndarray) -> np.ndarray:
-    """(items,), smoothed so that it is never 0 or 1."""
-    return ((correct == 1).sum(axis=0) + 0.5) / ((correct >= 0).sum(axis=0) + 1)

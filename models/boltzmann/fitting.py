@@ -15,6 +15,7 @@ from torch.nn.functional import softplus
 
 from models.boltzmann.machine import BoltzmannMachine
 from models.boltzmann.nodes import ResponsePatterns, array, draw_nodes, tensor, thin
+from models.irt.baseline import item_means
 
 # Normal priors. Slopes on the first trait centre on 1, and everything else on 0.
 INTERCEPT_SD, FIRST_SLOPE_SD, OTHER_SLOPE_SD = 3.0, 0.8, 0.6
@@ -191,9 +192,7 @@ class _Objective:
 
 def _with_another_trait(correct: np.ndarray, smaller: BoltzmannMachine | None) -> np.ndarray:
     """Starting weights: the new trait follows the leading component of what `smaller` leaves unexplained."""
-    presented = correct >= 0
-    seen = presented.sum(axis=0) + 2
-    share = ((correct == 1).sum(axis=0) + 1) / seen
+    presented, share = correct >= 0, item_means(correct)
     if smaller is None:
         weights, traits = np.log(share / (1 - share))[:, None], np.zeros((len(correct), 0))
     else:

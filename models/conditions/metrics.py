@@ -1,11 +1,10 @@
 """A screener's figures on held-out texts, each with a 95% interval."""
 
 import numpy as np
-from scipy.stats import beta
 
 from models.conditions.screener import Screening
+from models.estimates import Estimate, share_estimate
 
-Estimate = tuple[float, float, float]
 RESAMPLES, BINS = 400, 10
 
 
@@ -29,13 +28,6 @@ def calibration_error(confidence: np.ndarray, is_right: np.ndarray, weights: np.
     """The mean gap between the top label's probability and its accuracy, over equal bins of probability."""
     bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
     return float(np.abs(np.bincount(bins, weights * (confidence - is_right))).sum() / weights.sum())
-
-
-def share(hits: np.ndarray) -> Estimate:
-    """With the exact (Clopper-Pearson) interval, which stays honest when every text is a hit."""
-    k, n = int(hits.sum()), len(hits)
-    low, high = beta.ppf(0.025, k, n - k + 1) if k else 0, beta.ppf(0.975, k + 1, n - k) if k < n else 1
-    return k / n, float(low), float(high)
 
 
 def overall(
@@ -68,7 +60,7 @@ def overall(
     estimates = {
         name: (value, low, high) for name, (value, low, high) in zip(names, rows.tolist(), strict=True)
     }
-    return estimates | {name: share(found) for name, found in hits.items() if len(found)}
+    return estimates | {name: share_estimate(found) for name, found in hits.items() if len(found)}
 
 
 def of_label(screening: Screening, truth: np.ndarray, label: int) -> dict[str, Estimate]:
@@ -78,9 +70,9 @@ def of_label(screening: Screening, truth: np.ndarray, label: int) -> dict[str, E
         "recall": is_named[is_true],
         "flagged": screening.needs_review[is_true],
     }
-    estimates = {name: share(found) for name, found in hits.items() if len(found)}
+    estimates = {name: share_estimate(found) for name, found in hits.items() if len(found)}
     if is_true.any():
         # F1 is 2J / (1 + J) of the share J on which truth and model agree, so J's interval carries over.
-        value, low, high = (2 * j / (1 + j) for j in share((is_true & is_named)[is_true | is_named]))
+        value, low, high = (2 * j / (1 + j) for j in share_estimate((is_true & is_named)[is_true | is_named]))
         estimates["f1"] = value, low, high
     return estimates

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
@@ -14,13 +13,14 @@ from scipy.special import softmax
 
 from models.conditions.familiarity import MIN_FAMILIARITY, familiarity
 from models.conditions.features import BITS, cut, in_blocks
+from models.conditions.linear import Linear
 
 EMPTY, UNFAMILIAR = "empty", "unfamiliar"
 PASSAGE = 200  # words. A text of over two passages is also read by parts, lest one alarming part be diluted
 
 
 class Member(Protocol):
-    """The class `Kind` of the module `kind`: linear, lstm or encoder."""
+    """A linear model, an LSTM or an encoder."""
 
     def logits(self, texts: Sequence[str]) -> np.ndarray: ...
 
@@ -98,13 +98,22 @@ class Screener:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """Imports only the members that it has, so the linear model is loaded without torch."""
         described = json.loads((folder / "screener.json").read_text())
-        described["members"] = {
-            kind: getattr(import_module(f"models.conditions.{kind}"), kind.title()).load(folder / kind)
-            for kind in described["members"]
-        }
+        described["members"] = {kind: _load_member(kind, folder / kind) for kind in described["members"]}
         return cls(**described | load_file(folder / "screener.safetensors"))
+
+
+def _load_member(kind: str, folder: Path) -> Member:
+    """Only the networks import torch, so the linear model is loaded without it."""
+    if kind == "lstm":
+        from models.conditions.lstm import Lstm
+
+        return Lstm.load(folder)
+    if kind == "encoder":
+        from models.conditions.encoder import Encoder
+
+        return Encoder.load(folder)
+    return Linear.load(folder)
 
 
 def passages(text: str) -> list[str]:

@@ -87,13 +87,10 @@ def assign_splits(
     splits, groups = {}, {}
     for group in members.values():
         taken = {earlier[key] for key in group if key in earlier} - {UNUSED}
-        split = (
-            taken.pop()
-            if len(taken) == 1
-            else UNUSED
-            if taken
-            else _SPLIT_OF_TWENTIETH[int(group[0], 16) % 20]
-        )
+        if not taken:
+            split = _SPLIT_OF_TWENTIETH[int(group[0], 16) % 20]
+        else:
+            split = taken.pop() if len(taken) == 1 else UNUSED
         for key in group:
             splits[key], groups[key] = earlier.get(key, split), group[0]
     return splits, groups

@@ -9,7 +9,8 @@ from models.irt.ascent import Ascent, Chart, Linear, ascend
 from models.irt.free_parameters import FreeParameters, Model
 from models.irt.items import ItemParameters
 from models.irt.likelihood import MAX_COUPLED_ITEMS, information, information_if_known, value_and_gradient
-from models.irt.posterior import AbilityGrid, ResponseMatrix
+from models.irt.posterior import ResponseMatrix
+from models.irt.scales import AbilityGrid
 from models.irt.sparse_responses import SparseResponses
 
 REACH = 5.5  # of the grid, in standard deviations

@@ -7,7 +7,8 @@ import torch
 from numpy.typing import ArrayLike
 
 from models.irt.items import ItemParameters
-from models.irt.posterior import AbilityGrid, ResponseMatrix
+from models.irt.posterior import ResponseMatrix
+from models.irt.scales import AbilityGrid
 from models.irt.scoring import Abilities
 
 # A key is doubted on a correlation, or a gap between two, of at least this size and this many errors.

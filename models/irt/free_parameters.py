@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from models.irt.ascent import Chart, Linear
 from models.irt.items import ItemParameters
-from models.irt.posterior import AbilityGrid
+from models.irt.scales import AbilityGrid
 
 Model = Literal["1PL", "2PL", "3PL"]
 

@@ -1,6 +1,6 @@
-"""Item response curves: the three-parameter logistic with D = 1."""
+"""Item parameters of the three-parameter logistic curve with D = 1, and the key that marks answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,3 +70,29 @@ class ItemParameters:
     def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Answers drawn from the curves: (students,) -> int8 (students, items)."""
         return (rng.random((len(theta), len(self))) < self.probability(theta)).astype(np.int8)
+
+
+def mark(chosen: np.ndarray, key: np.ndarray) -> np.ndarray:
+    """(students, items) options, -1 where not presented -> 1 right, 0 wrong, -1 not presented."""
+    return np.where(chosen < 0, np.int8(-1), chosen == key)
+
+
+@dataclass(frozen=True)
+class ScoringKey:
+    """How a test is scored. An item without a curve is left out."""
+
+    params: ItemParameters
+    key: np.ndarray  # (items,) index of the right option
+
+    def mark(self, chosen: np.ndarray) -> np.ndarray:
+        return mark(chosen, self.key)
+
+    def with_params(self, items: np.ndarray | int, rows: np.ndarray) -> "ScoringKey":
+        changed = self.params.rows()
+        changed[items] = rows
+        return replace(self, params=ItemParameters.from_rows(changed))
+
+    def with_item(self, item: np.ndarray | int, key: np.ndarray | int, row: np.ndarray) -> "ScoringKey":
+        keys = self.key.copy()
+        keys[item] = key
+        return replace(self.with_params(item, row), key=keys)

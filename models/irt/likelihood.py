@@ -13,7 +13,8 @@ from scipy.special import expit, logit
 from torch import Tensor
 
 from models.irt.items import ItemParameters
-from models.irt.posterior import AbilityGrid, ResponseMatrix
+from models.irt.posterior import ResponseMatrix
+from models.irt.scales import AbilityGrid
 from models.irt.sparse_responses import SparseResponses
 
 # Past this many items, the information matrix keeps only each item's own block.

@@ -7,7 +7,7 @@ from scipy.optimize import least_squares
 
 from models.irt.calibration import Calibration
 from models.irt.items import ItemParameters
-from models.irt.posterior import AbilityGrid
+from models.irt.scales import AbilityGrid
 
 POPULATION = AbilityGrid.normal(25, 4.0)
 

@@ -9,25 +9,12 @@ from torch import Tensor
 
 from models.device import device
 from models.irt.items import ItemParameters
+from models.irt.scales import AbilityGrid
 
 BLOCK_ROWS, BLOCK_CELLS = 4096, 2**20
 LN2 = float(np.log(2))
 # Weights below 2 ** -80 change nothing, and would slow the products down as subnormal numbers.
 LOWEST_LOG_WEIGHT = -80.0
-
-
-@dataclass(frozen=True)
-class AbilityGrid:
-    """Abilities and the log of their prior weights, each (points,)."""
-
-    theta: np.ndarray
-    log_prior: np.ndarray
-
-    @classmethod
-    def normal(cls, points: int, reach: float, mean: float = 0.0, spread: float = 1.0) -> "AbilityGrid":
-        """Even points within `reach` standard deviations of the mean of a normal population."""
-        z = np.linspace(-reach, reach, points)
-        return cls(mean + spread * z, -0.5 * z**2 - np.log(np.exp(-0.5 * z**2).sum()))
 
 
 @dataclass(frozen=True)

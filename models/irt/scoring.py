@@ -1,4 +1,4 @@
-"""Abilities from answers, and INEP's rule for turning them into ENEM scores."""
+"""Abilities from answers."""
 
 from dataclasses import dataclass
 
@@ -6,35 +6,8 @@ import numpy as np
 import torch
 
 from models.irt.items import ItemParameters
-from models.irt.posterior import AbilityGrid, ResponseMatrix
-
-# The grid and the constants that give INEP's published scores, as in the R package microEnem.
-ENEM_GRID = AbilityGrid.normal(points=40, reach=4.0)
-# Scores are published to 0.1, so two that agree can still round to neighbouring values.
-TOLERANCE = 0.1 + 1e-6
-
-
-@dataclass(frozen=True)
-class Scale:
-    """score = slope θ + intercept."""
-
-    slope: float
-    intercept: float
-
-    def score(self, theta: np.ndarray) -> np.ndarray:
-        return np.round(self.slope * np.asarray(theta, dtype=np.float64) + self.intercept, 1)
-
-    def theta(self, score: np.ndarray) -> np.ndarray:
-        return (score - self.intercept) / self.slope
-
-
-ENEM_SCALES = {
-    "CN": Scale(113.102, 501.144),
-    "CH": Scale(112.310, 501.489),
-    "LC": Scale(108.086, 499.978),
-    "MT": Scale(129.646, 500.020),
-}
-OWN_SCALE = Scale(100.0, 500.0)
+from models.irt.posterior import ResponseMatrix
+from models.irt.scales import ENEM_GRID, AbilityGrid
 
 
 @dataclass(frozen=True)
@@ -71,8 +44,3 @@ def estimate_abilities(
         se = (square - mean**2).clamp_(min=0).sqrt_()
         result[:, block.rows] = torch.stack([mean, se, block.log_likelihood, excess * scatter.rsqrt_()])
     return Abilities(*result.cpu().numpy())
-
-
-def agrees(score: np.ndarray, official: np.ndarray) -> np.ndarray:
-    """Whether each score reproduces the official one. False where either is missing."""
-    return np.abs(score - np.round(official.astype(np.float64), 1)) <= TOLERANCE

@@ -6,6 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from models.irt.baseline import baseline_log_likelihood, item_means
 from models.irt.calibration import Calibration, calibrate
 from models.irt.diagnostics import item_fit
 from models.irt.free_parameters import Model
@@ -103,13 +104,8 @@ def select(
 
 def gain_over_means(correct: np.ndarray, fit: Calibration, means: np.ndarray) -> np.ndarray:
     """(students,): log-likelihood under the fit, less that under each item's share correct alone."""
-    known = fit.params.known
-    baseline = (correct == 1) @ (np.log(means) * known) + (correct == 0) @ (np.log1p(-means) * known)
+    baseline = baseline_log_likelihood(correct, means, fit.params.known)
     return estimate_abilities(correct, fit.params, fit.grid(correct)).log_likelihood - baseline
-
-
-def item_means(correct: np.ndarray) -> np.ndarray:
-    return ((correct == 1).sum(axis=0) + 1) / ((correct >= 0).sum(axis=0) + 2)
 
 
 def _held_out_gain(

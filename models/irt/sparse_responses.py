@@ -8,7 +8,8 @@ from torch.nn.functional import embedding_bag
 
 from models.device import device
 from models.irt.items import ItemParameters
-from models.irt.posterior import LN2, AbilityGrid, normalise
+from models.irt.posterior import LN2, normalise
+from models.irt.scales import AbilityGrid
 
 BLOCK_STUDENTS = 4096
 

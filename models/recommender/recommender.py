@@ -1,5 +1,6 @@
 """From answers to traits and a list: the machine, the neighbours and the item bank put together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from models.boltzmann.fitted import FittedMachine
 from models.boltzmann.neighbours import ABILITIES, nearest_point
 from models.irt.items import ItemParameters
+from models.irt.scales import ENEM_GRID, AbilityGrid
 from models.irt.scoring import estimate_abilities
 from models.recommender.ranking import Candidates, Policy, RankedLists, Ranker
 
@@ -61,16 +63,12 @@ class Recommender:
         """
         bank, axes = self.bank, self.fitted.axes
         later = np.empty((0, 3), np.int64) if later is None else later[np.argsort(later[:, 0], kind="stable")]
-        exam = self._theta(correct, items) if theta is None else theta
+        exam = self.theta(correct, items) if theta is None else theta
         theta, before = exam.copy(), (correct, items)
         if len(own := later[later[:, 1] < self.own]):
             correct, items = _with_answers(correct, items, own)
-        sat = np.column_stack(
-            [
-                correct[:, _run(bank.area[items] == area)].max(axis=1, initial=-1) >= 0
-                for area in range(self.areas)
-            ]
-        )
+        by_area = (correct[:, _run(bank.area[items] == area)] for area in range(self.areas))
+        sat = np.column_stack([answers.max(axis=1, initial=-1) >= 0 for answers in by_area])
         practised = np.unique(later[:, 0])
         for start in range(0, len(practised), PRACTICE_BATCH):
             rows = practised[start : start + PRACTICE_BATCH]
@@ -78,8 +76,8 @@ class Recommender:
             answers[:, 0] = np.searchsorted(rows, answers[:, 0])
             sheets = before[0][rows], before[1]
             # The exam's θ may be an official one, so it is moved by what the later answers add.
-            now = self._theta(*_with_answers(*sheets, answers))
-            theta[rows] = np.where(np.isnan(exam[rows]), now, exam[rows] + now - self._theta(*sheets))
+            now = self.theta(*_with_answers(*sheets, answers))
+            theta[rows] = np.where(np.isnan(exam[rows]), now, exam[rows] + now - self.theta(*sheets))
 
         position = self.fitted.machine.infer(correct, items)
         # In float64, so that no row's result depends on its place in the block.
@@ -94,14 +92,14 @@ class Recommender:
         lists = self.ranker.rank(correct, items, nearest_point(abilities), language, later[:, :2])
         return Recommendations(along[:, self.areas], along[:, self.areas + 1 :], theta, lists)
 
-    def _theta(self, correct: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """(students, areas), by the official scoring rule. NaN where no answer has a curve."""
+    def theta(self, correct: np.ndarray, items: np.ndarray, grids: Sequence[AbilityGrid] = ()) -> np.ndarray:
+        """(students, areas), on each area's grid, or else INEP's. NaN where no answer has a curve."""
         theta = np.full((len(correct), self.areas), np.nan, np.float32)
-        for area in range(self.areas):
+        for area, grid in enumerate(grids or [ENEM_GRID] * self.areas):
             columns = np.flatnonzero((self.bank.area[items] == area) & self.bank.params.known[items])
             if len(rows := np.flatnonzero((correct[:, columns] >= 0).any(axis=1))):
                 params = self.bank.params[items[columns]]
-                theta[rows, area] = estimate_abilities(correct[np.ix_(rows, columns)], params).theta
+                theta[rows, area] = estimate_abilities(correct[np.ix_(rows, columns)], params, grid).theta
         return theta
 
     def _candidates(self, target: float) -> Candidates:

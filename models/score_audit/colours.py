@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from models.irt.items import ScoringKey
 from models.irt.scoring import estimate_abilities
-from models.score_audit.residuals import ScoringKey
 
 # A sheet is refused when another booklet makes it this much likelier, in natural logs: 3,000 times.
 FAR_BETTER = 8.0

@@ -9,9 +9,9 @@ from itertools import product
 
 import numpy as np
 
-from models.irt.items import ItemParameters
+from models.irt.items import ItemParameters, ScoringKey
 from models.score_audit.fitting import centre, fit_params
-from models.score_audit.residuals import ROUNDING, Residuals, ScoringKey, differs
+from models.score_audit.residuals import ROUNDING, Residuals, differs
 
 # An item is changed only on the word of this many students, and given a new curve only on that of more.
 MIN_FOR_A_CHANGE, MIN_FOR_A_FIT = 5, 150

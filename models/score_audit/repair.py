@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from models.irt.items import ItemParameters
-from models.irt.scoring import Scale, agrees, estimate_abilities
+from models.irt.items import ItemParameters, ScoringKey
+from models.irt.scales import REPRODUCED, Scale, agrees
+from models.irt.scoring import estimate_abilities
 from models.score_audit.inference import infer_scoring_key
-from models.score_audit.residuals import Residuals, ScoringKey
+from models.score_audit.residuals import Residuals
 
-# A rule is a booklet's when it reproduces this share of its students, and is searched for below the second.
-REPRODUCED, FLAWLESS = 0.99, 0.9995
+FLAWLESS = 0.9995  # A better scoring key is sought for a booklet that reproduces less than this share.
 FOLDS, MIN_HELD_OUT, MAX_FITTED = 3, 5, 2000
 # Held-out scores that a repair must put right: one odd sheet is no reason to change a curve.
 MIN_GAINED = 3

@@ -1,38 +1,14 @@
 """How far the scores under a scoring key are from the official ones."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 import torch
 
-from models.irt.items import ItemParameters
+from models.irt.items import ItemParameters, ScoringKey
 from models.irt.likelihood import Scores, score_tables
 from models.irt.posterior import ResponseMatrix
-from models.irt.scoring import ENEM_GRID, Scale
+from models.irt.scales import ENEM_GRID, Scale
 
 ROUNDING = 0.05  # points
-
-
-@dataclass(frozen=True)
-class ScoringKey:
-    """How a test is scored. An item without a curve is left out."""
-
-    params: ItemParameters
-    key: np.ndarray  # (items,) index of the right option
-
-    def mark(self, chosen: np.ndarray) -> np.ndarray:
-        """(students, items) options, -1 where not presented -> 1 right, 0 wrong, -1 not presented."""
-        return np.where(chosen < 0, np.int8(-1), chosen == self.key).astype(np.int8)
-
-    def with_params(self, items: np.ndarray | int, rows: np.ndarray) -> "ScoringKey":
-        changed = self.params.rows()
-        changed[items] = rows
-        return replace(self, params=ItemParameters.from_rows(changed))
-
-    def with_item(self, item: np.ndarray | int, key: np.ndarray | int, row: np.ndarray) -> "ScoringKey":
-        keys = self.key.copy()
-        keys[item] = key
-        return replace(self.with_params(item, row), key=keys)
 
 
 class Residuals:

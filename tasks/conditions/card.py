@@ -1,6 +1,6 @@
 """The model card, and the curves and tables that go with it to MLflow. They hold no text of the corpus."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from models.conditions.training import Candidate
 from tasks.conditions.served import Evaluation, Row
 from tasks.conditions.settings import ConditionSettings
-from tasks.registry.candidate import Gate
+from tasks.registry.card import escape, table
 from warehouse.conditions.tables import NOTICE
 from warehouse.manifest import Source
 
@@ -36,7 +36,7 @@ training texts.
 
 {files}
 
-Distinct texts: {sizes}. Near duplicates and one author's texts are on one side. The labels are those of
+Distinct texts: {sizes}. Near duplicates and one author's texts are in one split. The labels are those of
 the corpus's makers, not diagnoses.
 
 ## Choice
@@ -51,10 +51,6 @@ On test texts, which had no part in the choice, the calibration or the threshold
 Label figures take every text's top label; flag figures count abstentions as flags.
 
 {results}
-
-## Gates
-
-{gates}
 
 ## Limits
 
@@ -72,7 +68,6 @@ def model_card(
     candidates: Sequence[Candidate],
     evaluation: Evaluation,
     figures: list[Row],
-    gates: Sequence[Gate],
     sizes: dict[str, int],
     sources: Sequence[Source],
     settings: ConditionSettings,
@@ -80,22 +75,18 @@ def model_card(
     names = {source.source_id: source.name for source in sources}
     results = [_figures(figures, breakdown, names) for breakdown in ("all", "label", "source", "length")]
     labels = chosen.screener.labels
-    results.append(
-        _table(
-            ["label, by predicted label", *labels],
-            ([a, *b] for a, b in zip(labels, _counts(evaluation), strict=True)),
-        )
-    )
+    confusion = ([label, *counts] for label, counts in zip(labels, evaluation.counts, strict=True))
+    results.append(table(["label, by predicted label", *labels], confusion))
     return CARD.format(
         kind=chosen.screener.kind,
         notice=NOTICE,
-        risk_labels=" or ".join(map(_escape, chosen.screener.risk_labels)),
+        risk_labels=" or ".join(map(escape, chosen.screener.risk_labels)),
         threshold=chosen.screener.threshold,
-        files=_table(
+        files=table(
             ("file", "rows", "SHA-256"), ((s.name, s.output.facts["rows_read"], s.checksum) for s in sources)
         ),
         sizes=", ".join(f"{size:,} {split}" for split, size in sizes.items()),
-        candidates=_table(
+        candidates=table(
             ("model", "log-loss", "macro-F1", "held-out risk texts"),
             (
                 (c.screener.kind, f"{c.log_loss:.3f}", f"{c.macro_f1:.3f}", c.threshold_texts)
@@ -103,7 +94,6 @@ def model_card(
             ),
         ),
         results="\n\n".join(results),
-        gates="\n".join(f"- {'Passed' if gate.passed else 'FAILED'}: {gate}." for gate in gates),
         recall=settings.risk_recall,
         threshold_texts=chosen.threshold_texts,
     )
@@ -125,7 +115,7 @@ def write_evidence(
         panel.plot(epochs[[name, f"validation_{name}"]], marker="o", label=["train", "validation"])
         panel.set(title=name.title(), xlabel="epoch", xticks=epochs.index)
         panel.legend()
-    counts, labels = _counts(evaluation), evaluation.screener.labels
+    counts, labels = evaluation.counts, evaluation.screener.labels
     matrix.imshow(counts, cmap="Blues", vmax=2 * counts.max())
     matrix.set(title="Test texts", xlabel="predicted label", ylabel="label")
     matrix.set_xticks(range(len(labels)), labels, rotation=45, ha="right", parse_math=False)
@@ -135,10 +125,6 @@ def write_evidence(
     figure.savefig(folder / f"{kind}.png", dpi=80)
 
 
-def _counts(evaluation: Evaluation) -> np.ndarray:
-    return np.reshape([row["texts"] for row in evaluation.confusion()], (len(evaluation.screener.labels), -1))
-
-
 def _figures(figures: list[Row], breakdown: str, names: dict[str, str]) -> str:
     rows = [row for row in figures if row["breakdown"] == breakdown]
     metrics = list(dict.fromkeys(row["metric"] for row in rows))
@@ -146,20 +132,10 @@ def _figures(figures: list[Row], breakdown: str, names: dict[str, str]) -> str:
         (row["part"], row["metric"]): "{value:.3f} ({low:.3f} to {high:.3f})".format(**row) for row in rows
     }
     parts = {row["part"]: row["texts"] for row in rows}
-    return _table(
+    return table(
         (breakdown, "texts", *metrics),
         (
             (names.get(part, part), texts, *(cells.get((part, m), "") for m in metrics))
             for part, texts in parts.items()
         ),
     )
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = (header, ["---"] * len(header), *rows)
-    return "\n".join(f"| {' | '.join(_escape(str(cell)) for cell in line)} |" for line in lines)
-
-
-def _escape(text: str) -> str:
-    """Labels and file names stay text in Markdown."""
-    return "".join(f"\\{c}" if c in "\\`*[]<>|&" else c for c in " ".join(text.split()))

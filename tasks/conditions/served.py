@@ -9,8 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from models.conditions.metrics import confusion, of_label, overall
 from models.conditions.screener import Screener, Screening
-from tasks.registry.candidate import Estimate
+from models.estimates import Estimate
+from tasks.registry.pyfunc import output_holding
 from warehouse.conditions.readers import label_key
 from warehouse.conditions.tables import LABELLED_TEXTS, NOTICE
 from warehouse.store import Output
@@ -37,7 +39,7 @@ class ServedScreener:
         return answer.assign(notice=NOTICE).set_axis(frame.index)
 
     def evaluate(self, outputs: Sequence[Output]) -> dict[str, Estimate]:
-        corpus = next(output for output in outputs if output.files(LABELLED_TEXTS))
+        corpus = output_holding(outputs, LABELLED_TEXTS.name)
         return headline(Evaluation(self.screener, corpus).figures(("all", "label")))
 
 
@@ -71,11 +73,10 @@ class Evaluation:
         self.screener, self.rows = screener, [row for row in test if label_key(row["label"]) in place]
         self.truth = np.array([place[label_key(row["label"])] for row in self.rows], int)
         self.screening = screener.screen([row["text"] for row in self.rows])
+        self.counts = confusion(self.truth, self.screening.probabilities.argmax(1), len(screener.labels))
 
     def figures(self, breakdowns: Sequence[str] = ("all", "label", "source", "length")) -> list[Row]:
         """Rows of marts.condition_metrics."""
-        from models.conditions.metrics import of_label, overall
-
         words, groups = self.screening.word_count, np.array([row["family_id"] for row in self.rows])
         sources = sorted({source for row in self.rows for source in row["source_ids"]})
         parts = {
@@ -103,27 +104,21 @@ class Evaluation:
 
     def confusion(self) -> list[Row]:
         """Rows of marts.condition_confusion."""
-        from models.conditions.metrics import confusion
-
         labels = self.screener.labels
-        counts = confusion(self.truth, self.screening.probabilities.argmax(1), len(labels))
         return [
             {"label": labels[true], "predicted_label": labels[named], "texts": int(count)}
-            for (true, named), count in np.ndenumerate(counts)
+            for (true, named), count in np.ndenumerate(self.counts)
         ]
 
 
 def headline(figures: list[Row]) -> dict[str, Estimate]:
     """The overall figures and each label's, under names that MLflow accepts."""
-    return {
-        row["metric"] + (f".{_plain(row['part'])}" if row["breakdown"] == "label" else ""): (
-            row["value"],
-            row["low"],
-            row["high"],
-        )
-        for row in figures
-        if row["breakdown"] in ("all", "label")
-    }
+    estimates = {}
+    for row in figures:
+        if row["breakdown"] in ("all", "label"):
+            label = f".{_plain(row['part'])}" if row["breakdown"] == "label" else ""
+            estimates[row["metric"] + label] = row["value"], row["low"], row["high"]
+    return estimates
 
 
 def _plain(label: str) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tasks.build import Scope
 from tasks.conditions.settings import ConditionSettings
-from tasks.registry.candidate import Estimate, Gate, candidate, evidence_folder, model_folder
+from tasks.registry.candidate import Gate, candidate, evidence_folder, model_folder
 from tasks.registry.register import Champion, register
 from tasks.steps import Work, step
 from warehouse.conditions.readers import label_key
@@ -19,6 +19,7 @@ from warehouse.store import Facts, Output
 if TYPE_CHECKING:
     from models.conditions.encoder import Encoder
     from models.conditions.training import Examples
+    from models.estimates import Estimate
 
 FOLDER = "inbox/texts/labelled"
 REFERENCE = "reference.json"
@@ -109,12 +110,10 @@ def train_screener(work: Work, corpus: Output, sources: list[Source], settings: 
     }
     (model_folder(work) / REFERENCE).write_text(json.dumps(reference))
 
-    metrics = {
-        f"validation_log_loss.{one.screener.kind.replace('+', '_')}": one.log_loss for one in candidates
-    }
-    metrics |= {
-        f"validation_macro_f1.{one.screener.kind.replace('+', '_')}": one.macro_f1 for one in candidates
-    }
+    metrics: dict[str, float] = {}
+    for one in candidates:
+        kind = one.screener.kind.replace("+", "_")
+        metrics |= {f"validation_log_loss.{kind}": one.log_loss, f"validation_macro_f1.{kind}": one.macro_f1}
     for name, (value, low, high) in results.items():
         metrics |= {name: value} if "." in name else {name: value, f"{name}_low": low, f"{name}_high": high}
     card.write_evidence(evidence_folder(work), chosen.screener.kind, evaluation, figures, ())
@@ -130,7 +129,7 @@ def train_screener(work: Work, corpus: Output, sources: list[Source], settings: 
         "threshold": chosen.screener.threshold,
     }
     parameters |= {"risk_labels": risk_labels, **{f"{split}_texts": size for split, size in sizes.items()}}
-    text = card.model_card(chosen, candidates, evaluation, figures, gates, sizes, sources, settings)
+    text = card.model_card(chosen, candidates, evaluation, figures, sizes, sources, settings)
     example = pd.DataFrame({"text": ["An invented text: today was a good day.", "", None]})
     return candidate(work, ServedScreener, example, parameters, metrics, gates, text)
 
@@ -188,10 +187,8 @@ def _examples(corpus: Output) -> tuple["Examples", dict[str, int]]:
 def _risk_labels(work: Work, examples: "Examples", settings: ConditionSettings) -> list[str]:
     from models.conditions.calibration import texts_needed
 
-    wanted, setting = (
-        {label_key(label): label for label in settings.risk_labels},
-        "risk_labels under [conditions] in trilha.toml",
-    )
+    wanted = {label_key(label): label for label in settings.risk_labels}
+    setting = "risk_labels under [conditions] in trilha.toml"
     found = [name for name in examples.names if wanted.pop(label_key(name), None)]
     if not found or len(found) == len(examples.names):
         raise Refusal(
@@ -203,10 +200,8 @@ def _risk_labels(work: Work, examples: "Examples", settings: ConditionSettings) 
         )
     if wanted:
         work.say(f"The corpus has no label {', '.join(wanted.values())}. Check {setting}.", loud=True)
-    sizes, needed = (
-        Counter(examples.names[label] for label in examples.labels),
-        texts_needed(settings.risk_recall),
-    )
+    sizes = Counter(examples.names[label] for label in examples.labels)
+    needed = texts_needed(settings.risk_recall)
     if sizes[rarest := min(found, key=sizes.__getitem__)] < needed:
         raise Refusal(
             FOLDER,
@@ -231,25 +226,16 @@ def _encoder(source: str, labels: int) -> "Encoder":
         raise Refusal("trilha.toml", cause, step) from None
 
 
-def _gates(results: dict[str, Estimate], threshold_texts: int, recall: float) -> list[Gate]:
+def _gates(results: dict[str, "Estimate"], threshold_texts: int, recall: float) -> list[Gate]:
     """A figure that the test texts cannot give fails its gate."""
     from models.conditions.calibration import texts_needed
 
+    gain = results["macro_f1"][0] - results["baseline_macro_f1"][0]
+    highest_recall = results["risk_recall"][2] if "risk_recall" in results else 0
+    others_flagged = results["others_flagged"][0] if "others_flagged" in results else 1
     return [
-        Gate(
-            "macro-F1 above always naming the commonest label",
-            results["macro_f1"][0] - results["baseline_macro_f1"][0],
-            at_least=MIN_GAIN,
-        ),
+        Gate("macro-F1 above always naming the commonest label", gain, at_least=MIN_GAIN),
         Gate("held-out risk texts behind the threshold", threshold_texts, at_least=texts_needed(recall)),
-        Gate(
-            "the high end of the recall of risk texts",
-            results.get("risk_recall", (0, 0, 0))[2],
-            at_least=recall,
-        ),
-        Gate(
-            "the share of other texts flagged",
-            results.get("others_flagged", (1,))[0],
-            at_most=MAX_OTHERS_FLAGGED,
-        ),
+        Gate("the high end of the recall of risk texts", highest_recall, at_least=recall),
+        Gate("the share of other texts flagged", others_flagged, at_most=MAX_OTHERS_FLAGGED),
     ]

@@ -7,8 +7,7 @@ import pyarrow as pa
 
 from tasks.build import Scope
 from tasks.institutions.efficiency import read_efficiency
-from tasks.institutions.scores import read_scores
-from tasks.institutions.training import learnt_grades
+from tasks.institutions.targets import learnt_grades, read_scores
 from tasks.registry.register import Champion, register
 from tasks.steps import Work, step
 from warehouse.institutions.indicators import grade_number

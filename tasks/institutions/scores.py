@@ -4,18 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tasks.institutions.targets import SCORES
 from tasks.steps import Work, step
 from warehouse.institutions.study import Study, by_indicator
 from warehouse.institutions.tables import IMPROVEMENTS
 from warehouse.store import Output
 
-SCORES = "scores.parquet"
 LOPSIDED = 0.9
-
-
-def read_scores(scored: Output) -> pa.Table:
-    """Columns of marts.institution_grades, in the study's order."""
-    return pq.ParquetFile(scored.path / SCORES).read()
 
 
 @step(version=1)

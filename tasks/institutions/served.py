@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from models.estimates import Estimate, share_estimate
 from models.institutions.grader import Grader
-from tasks.institutions.training import learnt_grades, membership
-from tasks.registry.candidate import Estimate
+from tasks.institutions.targets import SCORES, learnt_grades, membership
+from tasks.registry.pyfunc import output_holding
 from warehouse.errors import Refusal
 from warehouse.institutions.study import Study
+from warehouse.institutions.tables import INDICATORS
 from warehouse.store import Output
 
 WEIGHTS, NAMES = "grader.safetensors", "names.json"
@@ -50,9 +52,8 @@ class ServedGrader:
         )
 
     def evaluate(self, outputs: Sequence[Output]) -> dict[str, Estimate]:
-        by_step = {output.step: output for output in outputs}
-        study = Study.open(by_step["assemble_study"])
-        grades, order = learnt_grades(study, by_step["score_institutions"])
+        study = Study.open(output_holding(outputs, INDICATORS.name))
+        grades, order = learnt_grades(study, output_holding(outputs, SCORES))
         if not self.fits(study, order):
             cause = "this version was trained on other columns or grades than the study now has."
             raise Refusal("study.toml", cause, "Compare versions that were trained since it changed.")
@@ -60,11 +61,4 @@ class ServedGrader:
         predicted = np.take(self.grades, self.probabilities(study).argmax(1))[[bool(g) for g in grades]]
         labels, counts = np.unique(truth, return_counts=True)
         guesses = {"accuracy": predicted, "majority_accuracy": labels[counts.argmax()]}
-        return {name: _estimate(guess == truth) for name, guess in guesses.items()}
-
-
-def _estimate(is_right: np.ndarray) -> Estimate:
-    from scipy.stats import binomtest
-
-    interval = binomtest(int(is_right.sum()), len(is_right)).proportion_ci(method="wilson")
-    return float(is_right.mean()), float(interval.low), float(interval.high)
+        return {name: share_estimate(guess == truth) for name, guess in guesses.items()}

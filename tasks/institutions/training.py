@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tasks.institutions.scores import read_scores
+from tasks.institutions.targets import learnt_grades, membership
 from tasks.registry.candidate import Gate, candidate, evidence_folder, model_folder
+from tasks.registry.card import escape
 from tasks.steps import Work, step
-from warehouse.institutions.indicators import grade_number
 from warehouse.institutions.study import Study
-from warehouse.institutions.tables import GRADES, SELECTION
+from warehouse.institutions.tables import SELECTION
 from warehouse.store import Facts, Output
 from warehouse.workspace import write_json
 
@@ -38,26 +38,6 @@ Selection on all {rows:,} graded institutions kept {kept} of {offered} inputs: {
 Each fold scales and selects on its own training rows. A row that was trained on is graded by the fold that
 held it out. The network describes what goes with a grade in this study, not what causes one.
 """
-
-
-def learnt_grades(study: Study, scored: Output) -> tuple[list[str | None], list[str]]:
-    """Each institution's grade that the network is to learn, and the possible grades, worst first."""
-    scores = read_scores(scored)
-    if not study.design.known_grade:
-        return scores["grade"].to_pylist(), list(GRADES)
-    grades = np.array(study.known_grades)
-    labels = sorted(set(filter(None, study.known_grades)))
-    if all(grade_number(label) is not None for label in labels):
-        order = sorted(labels, key=lambda label: grade_number(label) or 0)
-    else:
-        known = np.nan_to_num(scores["score"].to_numpy(), nan=0.5)
-        order = sorted(labels, key=lambda label: known[grades == label].mean())
-    return study.known_grades, study.design.grade_labels or order
-
-
-def membership(groups: Sequence[str | None], names: Sequence[str]) -> np.ndarray:
-    """(rows, names)."""
-    return np.array([str(group) for group in groups], dtype=object)[:, None] == np.array(names, dtype=object)
 
 
 @step(version=1)
@@ -105,9 +85,9 @@ def train_grader(work: Work, assembled: Output, scored: Output | None) -> Facts:
         "iterations": network.ITERATIONS,
         "folds": grader.FOLDS,
     }
-    kept_names = ", ".join(np.array(design.inputs)[selection.is_kept])
+    kept_names = escape(", ".join(np.array(design.inputs)[selection.is_kept]))
     card = CARD.format(
-        study=work.dataset, grades=", ".join(labels), kept_names=kept_names, **parameters, **metrics
+        study=work.dataset, grades=escape(", ".join(labels)), kept_names=kept_names, **parameters, **metrics
     )
     example = pd.DataFrame({name: [1.0] for name in design.inputs})
     if design.peer_group and design.peer_group not in design.inputs:

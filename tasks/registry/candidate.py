@@ -1,33 +1,18 @@
 """A trained model on its way to the registry."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
+from tasks.registry.pyfunc import Served, load_served, save_kind
 from tasks.steps import Work
-from warehouse.store import Facts, Output
+from warehouse.store import Facts
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MODEL, EVIDENCE, POINTER = "model", "evidence", "served.json"
-
-Estimate = tuple[float, float, float]
-"""A metric, and the ends of its 95% interval."""
-
-
-class Served(Protocol):
-    """A model as it is loaded from its folder, by a run or by `mlflow.pyfunc.load_model`."""
-
-    def __init__(self, folder: Path) -> None: ...
-
-    def predict(self, frame: "pd.DataFrame") -> "pd.DataFrame": ...
-
-    def evaluate(self, outputs: Sequence[Output]) -> dict[str, Estimate]:
-        """Metrics and a baseline's on a dataset's held-out rows, given every output of its last run."""
+MODEL, EVIDENCE = "model", "evidence"
 
 
 @dataclass(frozen=True)
@@ -73,8 +58,9 @@ def candidate(
 ) -> Facts:
     """What a training step returns. `example` is invented input, logged with its predictions."""
     folder, evidence = model_folder(work), evidence_folder(work)
-    (folder / POINTER).write_text(json.dumps({"module": served.__module__, "class": served.__name__}))
-    (evidence / "model_card.md").write_text(card)
+    save_kind(folder, served)
+    verdicts = "\n".join(f"- {'Passed' if gate.passed else 'FAILED'}: {gate}." for gate in gates)
+    (evidence / "model_card.md").write_text(f"{card}\n## Gates\n\n{verdicts or 'None applies.'}\n")
     example.to_parquet(evidence / "example.parquet", index=False)
     load_served(folder).predict(example).to_parquet(evidence / "predictions.parquet", index=False)
     return {
@@ -82,8 +68,3 @@ def candidate(
         "metrics": dict(metrics),
         "gates": [asdict(gate) for gate in gates],
     }
-
-
-def load_served(folder: Path) -> Served:
-    pointer = json.loads((folder / POINTER).read_text())
-    return getattr(import_module(pointer["module"]), pointer["class"])(folder)

@@ -4,8 +4,9 @@ import difflib
 import tempfile
 from pathlib import Path
 
-from tasks.registry.candidate import Estimate, load_served
+from models.estimates import Estimate
 from tasks.registry.client import CHALLENGER, CHAMPION, Registry
+from tasks.registry.pyfunc import load_served
 from warehouse.errors import Refusal
 from warehouse.manifest import latest_manifest
 from warehouse.workspace import Workspace

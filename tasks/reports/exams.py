@@ -6,6 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+from models.irt.items import ItemParameters
 from tasks.reports.blocks import Badge, Bars, Figures, Grid, Section, Subject
 from tasks.reports.charts import Chart, Series
 
@@ -137,7 +138,7 @@ def _items(subject: Subject) -> Iterator[Section]:
 
 
 def _curve(a: float, b: float, c: float) -> list[float]:
-    return [c + (1 - c) * (1 + math.tanh(a * (theta - b) / 2)) / 2 for theta in THETAS]
+    return ItemParameters.from_rows([a, b, c]).probability(THETAS)[:, 0].tolist()
 
 
 def _traits(subject: Subject, keys: tuple) -> Iterator[Section]:

@@ -5,7 +5,7 @@ import mlflow
 import pandas as pd
 import pytest
 
-from tasks.registry.candidate import load_served
+from tasks.registry.pyfunc import load_served
 from tasks.registry.register import champion
 from trilha.simulate.institutions import INPUTS, RESOURCES, write_study
 

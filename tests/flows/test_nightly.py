@@ -14,6 +14,7 @@ from prefect import flow
 from expectations.suite import Check, Suite
 from flows import nightly
 from tasks.registry.candidate import Gate, candidate, model_folder
+from tasks.registry.pyfunc import KINDS
 from tasks.registry.register import register
 from tasks.sources import load_sources
 from tasks.steps import step
@@ -81,6 +82,7 @@ def marks(build, settings):
 def only_the_marks_pipeline(monkeypatch):
     monkeypatch.setattr(nightly, "PIPELINES", {"marks": marks})
     monkeypatch.setattr(catalog, "TABLES", (*catalog.TABLES, MARKS, GAPS))
+    monkeypatch.setitem(KINDS, "mean", f"{__name__}:Mean")
 
 
 def sheet(*marks, prefix="pupil"):

@@ -30,6 +30,7 @@ for version in mlflow.MlflowClient().search_model_versions():
     predicted = mlflow.pyfunc.load_model(f"models:/{version.name}/{version.version}").predict(example)
     predicted.to_parquet("again.parquet", index=False)
     pandas.testing.assert_frame_equal(pandas.read_parquet("again.parquet"), logged)
+    assert "prefect" not in sys.modules, version.name
     print(f"{version.name}/{version.version}")
 """
 STORED = {".safetensors", ".json", ".parquet", ".yaml", ".txt", ".md", ".csv", ".toml", ".png", ".svg", ""}
@@ -39,7 +40,9 @@ def registered(root):
     return {f"{event['model']}/{event['version']}" for event in Workspace(root).ledger.events("model")}
 
 
-def test_each_model_loads_in_a_fresh_process_and_repeats_its_logged_predictions(published, tmp_path):
+def test_each_model_loads_in_a_fresh_process_without_prefect_and_repeats_its_logged_predictions(
+    published, tmp_path
+):
     command = [sys.executable, "-c", RELOAD, f"sqlite:///{published}/mlflow.db"]
     assert set(subprocess.check_output(command, text=True, cwd=tmp_path).split()) == registered(published)
     assert {file.suffix for file in Path(published, "store/mlflow").rglob("*") if file.is_file()} <= STORED

@@ -9,6 +9,7 @@ from flows import nightly
 from flows.settings import Settings
 from tasks.registry.candidate import Gate, candidate, model_folder
 from tasks.registry.client import Registry
+from tasks.registry.pyfunc import KINDS
 from tasks.registry.register import register
 from tasks.sources import load_sources
 from tasks.steps import step
@@ -65,6 +66,7 @@ def heights(build, settings):
 def only_the_heights_pipeline(monkeypatch):
     monkeypatch.setattr(nightly, "PIPELINES", {"heights": heights})
     monkeypatch.setattr(catalog, "TABLES", (*catalog.TABLES, HEIGHTS, USUAL))
+    monkeypatch.setitem(KINDS, "usual", f"{__name__}:Usual")
 
 
 def train(site, *means):

@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from models.irt.items import ItemParameters
-from models.irt.scoring import ENEM_SCALES, estimate_abilities
+from models.irt.items import ItemParameters, mark
+from models.irt.scales import ENEM_SCALES
+from models.irt.scoring import estimate_abilities
 from trilha.simulate.enem_items import write_item_file
 from warehouse.exams.enem.booklets import Paper, Papers
 from warehouse.exams.enem.item_file import read_item_file
@@ -127,7 +128,7 @@ class AreaPapers:
             np.nan_to_num(each, nan=fill).astype(np.float32)
             for each, fill in ((curves.a, 1), (curves.b, 1), (curves.c, 0.2))
         )
-        chance = c + (1 - c) * (1 + np.tanh(a * (theta.astype(np.float32)[:, None] - b) / 2)) / 2
+        chance = ItemParameters(a, b, c).probability(theta.astype(np.float32))
         knows = rng.random(shape, np.float32) < chance
         # A wrong mark is one of the four other letters or, twice in 256 times, a blank or a double mark.
         lot = rng.integers(0, 256, shape, np.uint8)
@@ -136,7 +137,7 @@ class AreaPapers:
         marks[~knows & (lot == 0)], marks[~knows & (lot == 1)] = ord("."), ord("*")
         is_blank = rng.random(len(theta)) < BLANK_SHEET
         marks[is_blank] = ord(".")
-        score = ENEM_SCALES[self.area].score(estimate_abilities((marks == key).view(np.int8), curves).theta)
+        score = ENEM_SCALES[self.area].score(estimate_abilities(mark(marks, key), curves).theta)
         return marks, np.where(is_blank, 0, np.rint(10 * score))
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from models.irt.items import ItemParameters
+
 OPTIONS = np.array(list("ABCDE"))
 SKILLS = ("fractions", "equations", "geometry", "graphs")
 
@@ -34,7 +36,7 @@ def write_class_test(
     key, sex = rng.integers(len(OPTIONS), size=items), rng.choice(["F", "M"], students)
 
     rng = np.random.default_rng([seed, *taken_on.encode()])
-    is_right = rng.random((students, items)) < 1 / (1 + np.exp(-a * (theta[:, None] - b)))
+    is_right = ItemParameters(a, b, np.zeros(items)).simulate(theta, rng)
     slip = rng.integers(1, len(OPTIONS), size=is_right.shape)
     chosen = OPTIONS[np.where(is_right, key, (key + slip) % len(OPTIONS))]
     group = np.arange(students) // 30
@@ -76,7 +78,7 @@ def write_mock_exam(
 
     rng = np.random.default_rng(seed)
     theta = rng.normal(size=students) + 0.8
-    is_right = rng.random((students, len(rows))) < c + (1 - c) / (1 + np.exp(-a * (theta[:, None] - b)))
+    is_right = ItemParameters(a, b, c).simulate(theta, rng)
     slip = rng.integers(1, len(OPTIONS), size=is_right.shape)
     chosen = OPTIONS[np.where(is_right, key, (key + slip) % len(OPTIONS))]
     _write(

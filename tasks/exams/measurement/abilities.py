@@ -1,11 +1,24 @@
 """Reading a shard's scores back as abilities."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from warehouse.exams.measurement_tables import STATUSES, STORED_SCORES
 from warehouse.store import Output
+
+
+def score_shards(outputs: Sequence[Output]) -> tuple[Output, ...]:
+    """Known by their facts, since a shard that nobody sat holds no table."""
+    return tuple(output for output in outputs if "statuses" in output.facts)
+
+
+def theta_of_tenths(tenths: np.ndarray, slope: ArrayLike, intercept: ArrayLike) -> np.ndarray:
+    """The ability that a published score stands for."""
+    return (tenths.astype(np.float32) / 10 - np.asarray(intercept, np.float32)) / np.asarray(
+        slope, np.float32
+    )
 
 
 def read_theta(scored: Output, areas: int) -> Callable[[np.ndarray], np.ndarray]:
@@ -19,10 +32,9 @@ def read_theta(scored: Output, areas: int) -> Callable[[np.ndarray], np.ndarray]
     table = scored.read(STORED_SCORES, ["student_key", "area_index", "status", "tenths"])
     keys, area, status, tenths = (column.to_numpy() for column in table.columns)
     slope, intercept = np.array(scored.facts["scales"], np.float32).T
-    values = (tenths.astype(np.float32) / 10 - intercept[area]) / slope[area]
-    values[(status == STATUSES.index("blank")) | ((status == STATUSES.index("withheld")) & (tenths == 0))] = (
-        np.nan
-    )
+    values = theta_of_tenths(tenths, slope[area], intercept[area])
+    is_annulled = (status == STATUSES.index("withheld")) & (tenths == 0)
+    values[(status == STATUSES.index("blank")) | is_annulled] = np.nan
     # A shard's keys are nearly consecutive. The last row stands for every key outside them.
     first, last = (int(keys.min()), int(keys.max())) if len(keys) else (0, 0)
     theta = np.full((last - first + 2, areas), np.nan, np.float32)

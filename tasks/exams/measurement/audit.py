@@ -5,44 +5,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.irt.items import ItemParameters
-from models.irt.scoring import ENEM_SCALES
+from models.irt.items import ItemParameters, ScoringKey
+from models.irt.scales import ENEM_SCALES
 from models.score_audit.repair import Finding, ScoredSheets, audit
-from models.score_audit.residuals import ScoringKey, differs
-from tasks.exams.measurement.served import IrtModel, Row, params_of, params_row
+from models.score_audit.residuals import differs
+from tasks.exams.measurement.model import (
+    LETTERS,
+    IrtModel,
+    Row,
+    as_letters,
+    language_of,
+    letter,
+    params_row,
+)
 from tasks.exams.measurement.sittings import Sitting
 from warehouse.exams.assessment import Assessment
-from warehouse.exams.parts import LANGUAGES, SHEET_OPTIONS, Booklet
+from warehouse.exams.parts import Booklet
 
 # Item files whose curves are known not to give the official scores. Until microdata shows which curves
 # do, nothing is scored or recommended from them. The audit itself never reads these lists.
 FAULTY_AREAS = {2011: {"CN"}, 2013: {"MT"}, 2017: {"CH", "CN", "MT"}, 2018: {"CN"}, 2019: {"MT"}}
 FAULTY_BOOKLETS = {2012: {154}, 2015: {252}, 2017: {413}, 2021: {896, 897}, 2025: {1549, 1551, 1552}}
 MIN_TO_VOUCH = 3
-
-LETTERS = "ABCDE"
-_LETTER_OF_OPTION = np.array(
-    [*(LETTERS.index(o) if o in LETTERS else len(LETTERS) for o in SHEET_OPTIONS), -1]
-)
-
-
-def as_letters(options: np.ndarray) -> np.ndarray:
-    """Indices into SHEET_OPTIONS -> 0 to 4 for A to E, 5 for a blank or double mark, and -1 as it is."""
-    return _LETTER_OF_OPTION.astype(np.int8)[options]
-
-
-def letter(key: str | None) -> int:
-    """0 to 4 for A to E, or -1."""
-    return LETTERS.index(key) if key and key in set(LETTERS) else -1
-
-
-def scoring_key(rows: list[Row]) -> ScoringKey:
-    """From rows of `IrtModel.items`."""
-    return ScoringKey(params_of(rows), np.array([letter(row.get("answer_key")) for row in rows], np.int8))
-
-
-def language_of(booklet: Booklet) -> str | None:
-    return LANGUAGES[booklet.language] if booklet.language >= 0 else None
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from models.irt.linking import distance, link_to_curves, link_to_scores
-from models.irt.scoring import ENEM_SCALES, estimate_abilities
+from models.irt.scales import ENEM_SCALES
+from models.irt.scoring import estimate_abilities
 from models.irt.selection import NEEDS, select
-from tasks.exams.measurement.audit import as_letters, audit_area, scoring_key
-from tasks.exams.measurement.served import (
+from tasks.exams.measurement.audit import audit_area
+from tasks.exams.measurement.model import (
     ENEM_SCALE,
     AreaScale,
     IrtModel,
+    as_letters,
     params_of,
     params_row,
+    scoring_key,
     status_of,
 )
 from tasks.exams.measurement.sittings import Sitting, sample_sittings
@@ -22,7 +25,7 @@ from warehouse.exams.assessment import Assessment
 
 def fit_enem(assessment: Assessment, sample: int, max_steps: int) -> IrtModel:
     """INEP's curves make the scores, and our calibration is the check on them."""
-    model = IrtModel()
+    model = IrtModel(assessment.kind)
     for area, name in enumerate(assessment.areas):
         model.scales[name] = AreaScale(ENEM_SCALE, ENEM_SCALES[name].slope, ENEM_SCALES[name].intercept)
         sittings = list(sample_sittings(assessment, area, sample, chosen=True))

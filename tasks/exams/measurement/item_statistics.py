@@ -17,7 +17,7 @@ from models.irt.diagnostics import (
 from models.irt.groups import differential_functioning
 from models.irt.items import ItemParameters
 from models.irt.scoring import estimate_abilities
-from tasks.exams.measurement.served import MeasurementModel, Row, params_row
+from tasks.exams.measurement.model import IrtModel, Row, params_row
 from tasks.exams.measurement.sittings import Sitting
 from warehouse.exams import diagnostic_tables as tables
 from warehouse.exams.assessment import Assessment
@@ -30,9 +30,7 @@ SCORE_BAND, THETA_BAND, MIN_IN_BAND = 50, 0.5, 5
 UNANSWERED: Row = {"students": 0, "is_key_doubtful": False, "is_misfit": False, "has_drifted": False}
 
 
-def describe(
-    assessment: Assessment, model: MeasurementModel, sittings: Iterator[Sitting]
-) -> dict[Table, list[Row]]:
+def describe(assessment: Assessment, model: IrtModel, sittings: Iterator[Sitting]) -> dict[Table, list[Row]]:
     """Rows of the diagnostic tables. `assessment` is marked with the model's keys."""
     rows: dict[Table, list[Row]] = defaultdict(list)
     for sitting in (each for each in sittings if each.fair.items.size):
@@ -48,16 +46,14 @@ def describe(
     return rows | {tables.CALIBRATIONS: model.calibrations}
 
 
-def _parameters(model: MeasurementModel, item_id: str) -> Row:
+def _parameters(model: IrtModel, item_id: str) -> Row:
     """Our own estimate, or else the curve that scores the item."""
     params = model.params([item_id])
     scored = params_row(params, 0) | {"model": "INEP" if params.known[0] else None}
     return {"item_id": item_id, "area": model.items[item_id]["area"]} | model.estimates.get(item_id, scored)
 
 
-def _describe_sitting(
-    assessment: Assessment, model: MeasurementModel, sitting: Sitting
-) -> dict[Table, list[Row]]:
+def _describe_sitting(assessment: Assessment, model: IrtModel, sitting: Sitting) -> dict[Table, list[Row]]:
     block, area = sitting.fair, assessment.areas[sitting.area]
     ids, scale = assessment.items.item_id[block.items], model.scales[area]
     params = model.params(ids)

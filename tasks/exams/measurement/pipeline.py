@@ -6,9 +6,16 @@ from pathlib import Path
 
 from expectations import measurement as suites
 from tasks.build import Scope
-from tasks.exams.measurement import steps
+from tasks.exams.measurement.abilities import score_shards
+from tasks.exams.measurement.calibrate import calibrate_items
+from tasks.exams.measurement.check_booklets import check_booklets
+from tasks.exams.measurement.diagnose import CURVES, diagnose_items
+from tasks.exams.measurement.model import FILE
+from tasks.exams.measurement.score import score_shard
 from tasks.exams.measurement.settings import MeasurementSettings
+from tasks.exams.measurement.summarise import summarise_scores
 from tasks.exams.school import SHEETS, design_of
+from tasks.registry.candidate import MODEL
 from tasks.registry.register import Champion, champion, register
 from tasks.validate import validate
 from warehouse.errors import Refusal
@@ -17,6 +24,7 @@ from warehouse.manifest import DatasetState
 from warehouse.store import Output
 
 ROLE = "measurement"
+UNREGISTERED = ""  # the version of an item file alone, which has no model to register
 
 
 @dataclass(frozen=True)
@@ -24,12 +32,12 @@ class Measured:
     """What later steps build on. It can be passed to a step."""
 
     described: Output
-    scores: tuple[Output, ...]  # one for each shard; see `scores.read_theta`
+    scores: tuple[Output, ...]  # one for each shard; see `abilities.read_theta`
 
     @property
     def params(self) -> Path:
         """Parquet, in the assessment's order: item, item_id, a, b, c, answer_key, is_trusted and scale."""
-        return self.described.path / steps.CURVES
+        return self.described.path / CURVES
 
     @property
     def keys(self) -> dict[int, str]:
@@ -39,9 +47,8 @@ class Measured:
 
 def measured_in(state: DatasetState) -> Measured | None:
     """As a dataset stands: tonight's, or its last good one."""
-    described = [output for output in state.outputs if output.step == steps.diagnose_items.name]
-    scores = tuple(output for output in state.outputs if output.step == steps.score_shard.name)
-    return Measured(described[0], scores) if described else None
+    described = [output for output in state.outputs if (output.path / CURVES).exists()]
+    return Measured(described[0], score_shards(state.outputs)) if described else None
 
 
 def measure_in_order(
@@ -73,18 +80,18 @@ def measure(scope: Scope, assembled: Mapping[str, Output], settings: Measurement
     checked = None
     if (own.path / SHEETS).exists():
         year = own.facts["source_assessments"][0]
-        checked = steps.check_booklets(scope, own, assembled[year], sources[year])
+        checked = check_booklets(scope, own, assembled[year], sources[year])
 
-    fitted = steps.calibrate_items(scope, own, sources, settings.sample, settings.most_steps)
+    fitted = calibrate_items(scope, own, sources, settings.sample, settings.most_steps)
     if not fitted.facts["students"]:
         scope.publish(fitted)
-        validate(scope, [steps.diagnose_items(scope, own, Champion(steps.UNREGISTERED, fitted), None, 0)])
+        validate(scope, [diagnose_items(scope, own, Champion(UNREGISTERED, fitted), None, 0)])
         return
     served = _register(scope, fitted)
-    described = steps.diagnose_items(scope, own, served, checked, settings.sample)
+    described = diagnose_items(scope, own, served, checked, settings.sample)
     shards = range(len(Assessment(own.path).shards))
-    scores = steps.score_shard.map(scope, [(own, shard, served, checked) for shard in shards])
-    summed = steps.summarise_scores(scope, own, served, scores, settings.smallest_group)
+    scores = score_shard.map(scope, [(own, shard, served, checked) for shard in shards])
+    summed = summarise_scores(scope, own, served, scores, settings.smallest_group)
     outputs = [described, *scores, summed, *([checked] if checked else [])]
     validate(scope, outputs, suites.SCORES, suites.REPAIRS, suites.ITEMS, given=[own])
 
@@ -109,9 +116,9 @@ def _source(scope: Scope, name: str) -> Champion:
     """The model that another assessment's published scores come from."""
     state = scope.build.states().get(name)
     for output in state.outputs if state else ():
-        if output.step == steps.calibrate_items.name:
+        if (output.path / MODEL / FILE).exists():
             scope.used.append(output)
-            return Champion(steps.UNREGISTERED, output)
+            return Champion(UNREGISTERED, output)
     if state and measured_in(state) and (served := champion(scope, ROLE, name)):
         return served
     cause = f"it takes curves from {name}, which has not been measured."

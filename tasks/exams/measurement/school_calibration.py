@@ -7,9 +7,9 @@ import numpy as np
 
 from models.irt.calibration import REACH, points_for
 from models.irt.items import ItemParameters
-from models.irt.scoring import OWN_SCALE
+from models.irt.scales import OWN_SCALE
 from models.irt.selection import select
-from tasks.exams.measurement.served import (
+from tasks.exams.measurement.model import (
     ENEM_SCALE,
     AreaScale,
     IrtModel,
@@ -29,7 +29,7 @@ Borrowed = dict[str, tuple[Row, AreaScale]]
 
 def fit_mock(assessment: Assessment, sources: Mapping[str, IrtModel]) -> IrtModel:
     """Nothing is estimated: the curves and keys are those of the ENEM year."""
-    model, borrowed = IrtModel(), _from_enem(assessment, sources)
+    model, borrowed = IrtModel(assessment.kind), _from_enem(assessment, sources)
     for area, name in enumerate(assessment.areas):
         ids = assessment.items.item_id[assessment.items.area == area]
         model.items |= {item_id: borrowed[item_id][0] | {"area": name} for item_id in ids}
@@ -40,7 +40,7 @@ def fit_mock(assessment: Assessment, sources: Mapping[str, IrtModel]) -> IrtMode
 def fit_own(
     assessment: Assessment, sources: Mapping[str, IrtModel], design: Design, sample: int, max_steps: int
 ) -> IrtModel:
-    model, items = IrtModel(), assessment.items
+    model, items = IrtModel(assessment.kind), assessment.items
     from_enem = _from_enem(assessment, sources)
     for item_id, area, key in zip(items.item_id, items.area, items.key, strict=True):
         own = {"area": assessment.areas[area], "answer_key": assessment.options[key] if key >= 0 else None}

@@ -47,9 +47,8 @@ def sitting_of(assessment: Assessment, booklet: np.ndarray) -> np.ndarray:
 
 
 def _over_items_seen(block: Block) -> Block:
-    seen = (block.correct if block.chosen is None else np.maximum(block.correct, block.chosen)).max(
-        axis=0
-    ) >= 0
+    cells = block.correct if block.chosen is None else np.maximum(block.correct, block.chosen)
+    seen = cells.max(axis=0) >= 0
     chosen = None if block.chosen is None else block.chosen.compress(seen, axis=1)
     return replace(
         block, items=block.items[seen], correct=block.correct.compress(seen, axis=1), chosen=chosen

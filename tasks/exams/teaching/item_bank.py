@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from tasks.exams.measurement.pipeline import Measured
 from tasks.exams.school import PastPaper, Reserved
+from tasks.exams.teaching.model_files import ITEM_BANK
 from tasks.exams.teaching.responses import in_regular_booklets
 from tasks.steps import Work, step
 from warehouse.errors import Refusal
@@ -18,7 +19,6 @@ from warehouse.exams.assessment import Assessment
 from warehouse.exams.measurement_tables import SCORING_CURVES
 from warehouse.store import Facts, Output
 
-FILE = "catalogue.parquet"
 MAX_ITEMS = 50_000  # with the bank, they must fit teaching_tables.ITEM_BITS
 
 SCHEMA = pa.schema(
@@ -68,7 +68,7 @@ def build_item_bank(
     printed = [item for year, scored in years for item in _items(Assessment(year.path), scored)]
     rows = bank_rows(own, printed, assessment.kind == "enem", reserved)
     table = pa.Table.from_pylist(rows, SCHEMA)
-    pq.write_table(table, work.path / FILE)
+    pq.write_table(table, work.path / ITEM_BANK)
     return {"digest": hashlib.sha256(json.dumps(table.to_pydict()).encode()).hexdigest()[:20]}
 
 

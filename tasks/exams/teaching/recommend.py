@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tasks.exams.measurement.abilities import read_theta
+from tasks.exams.model_rows import write_rows
 from tasks.exams.practice import PracticeAnswers
-from tasks.exams.teaching import item_bank
 from tasks.exams.teaching.item_bank import Digested
+from tasks.exams.teaching.model_files import ITEM_BANK
 from tasks.exams.teaching.responses import marked_answers
 from tasks.registry.register import Champion
 from tasks.steps import Work, on_one_core, step
@@ -32,18 +33,14 @@ def _served(folder: Path, bank: Path) -> "ServedRecommender":
     """Both folders are named by their content, so the shards of a night can share one model."""
     from tasks.exams.teaching.served import ServedRecommender
 
-    return ServedRecommender(folder, bank / item_bank.FILE)
+    return ServedRecommender(folder, bank / ITEM_BANK)
 
 
 @step(version=1)
 def describe_recommender(work: Work, champion: Champion, bank: Digested) -> None:
     served = _served(champion.folder, bank.output.path)
-    summary, machine, axes, relevance = (
-        served.summary,
-        served.fitted.machine,
-        served.fitted.axes,
-        served.fitted.relevance,
-    )
+    summary, fitted = served.summary, served.fitted
+    machine, axes, relevance = fitted.machine, fitted.axes, fitted.relevance
     loadings, steepness = axes.loadings(machine.slopes), np.linalg.norm(machine.slopes, axis=1)
     p_values = summary.get("trait_p_values", [None] * machine.traits)
     rows_by_table = {
@@ -70,15 +67,12 @@ def describe_recommender(work: Work, champion: Champion, bank: Digested) -> None
                 "mean_response": relevance.mean_response[item],
                 "relevance_weight": relevance.weights[item],
                 "is_coupled": bool(machine.coupled[item]),
-                "respondents": served.fitted.respondents[item],
+                "respondents": fitted.respondents[item],
             }
             for item in np.flatnonzero(steepness)
         ],
     }
-    names = {"assessment_id": work.dataset, "model_version": champion.model_version}
-    for table, rows in rows_by_table.items():
-        if rows:
-            work.write(table, [row | names for row in rows])
+    write_rows(work, champion.model_version, rows_by_table)
 
 
 @step(version=1)
@@ -128,10 +122,7 @@ def recommend_shard(
     bank: Digested,
     practice: Digested | None,
 ) -> None:
-    assessment, served = (
-        Assessment(output.path).with_keys(keys),
-        _served(champion.folder, bank.output.path),
-    )
+    assessment, served = Assessment(output.path).with_keys(keys), _served(champion.folder, bank.output.path)
     columns = served.columns(assessment)
     if set(assessment.areas) != set(served.areas) or (columns < 0).mean() > 0.5:
         raise Refusal(
@@ -162,21 +153,14 @@ def recommend_shard(
         exposure += np.bincount(
             (2 * lists.item + (lists.item == lists.because))[is_listed], minlength=len(exposure)
         )
-        recommendations.append(
-            pa.table(
-                {
-                    "student_key": student_key,
-                    "overall": result.overall,
-                    "traits": _ragged(result.traits, np.ones(result.traits.shape, bool)),
-                    "picks": _ragged(_packed(lists), is_listed),
-                }
-            )
-        )
+        traits, packed = _ragged(result.traits, np.ones(result.traits.shape, bool)), _packed(lists)
+        stored = {"student_key": student_key, "overall": result.overall, "traits": traits}
+        recommendations.append(pa.table(stored | {"picks": _ragged(packed, is_listed)}))
         if len(theirs):
             progress.append(_progress(served, student_key, theirs, exam, result.theta))
 
     if recommendations:
-        # Packed picks do not compress, and trying takes longer than making them.
+        # Packed rows do not compress, and trying takes longer than making them.
         plain = {"use_dictionary": False, "compression": "none", "write_statistics": False}
         pq.write_table(pa.concat_tables(recommendations), work.part(tables.LESSONS), 65_536, **plain)
     for table, parts in ((tables.SHEETS_ASIDE, asides), (tables.STORED_PROGRESS, progress)):

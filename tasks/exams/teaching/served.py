@@ -11,17 +11,18 @@ import pandas as pd
 import pyarrow.parquet as pq
 from safetensors.numpy import load_file
 
-from models.boltzmann.fitted import FittedMachine, predict_held_out, share_right
+from models.boltzmann.fitted import FittedMachine, predict_held_out
 from models.boltzmann.layers import DeepMachine
+from models.estimates import Estimate
 from models.irt.items import ItemParameters
 from models.recommender.ranking import Policy, RankedLists
 from models.recommender.recommender import ItemBank, Recommender, on_curves
-from tasks.exams.measurement.steps import score_shard
-from tasks.exams.teaching import item_bank
+from tasks.exams.measurement.abilities import score_shards, theta_of_tenths
+from tasks.exams.measurement.model import AreaScale
+from tasks.exams.teaching.model_files import ITEM_BANK, SUMMARY, WEIGHTS
 from tasks.exams.teaching.responses import draw_sample
 from tasks.exams.teaching.settings import TeachingSettings
-from tasks.exams.teaching.train import SUMMARY, WEIGHTS
-from tasks.registry.candidate import Estimate
+from tasks.registry.pyfunc import output_holding
 from warehouse.exams.assessment import MANIFEST, Assessment
 from warehouse.store import Output
 
@@ -33,7 +34,7 @@ class ServedRecommender:
         self.assessment_id, self.areas = self.summary["assessment_id"], self.summary["areas"]
         self.fitted = FittedMachine.from_arrays(load_file(folder / WEIGHTS), self.summary["names"])
         self.own = len(self.fitted.respondents)
-        self.items: list[dict[str, Any]] = pq.ParquetFile(folder / item_bank.FILE).read().to_pylist()
+        self.items: list[dict[str, Any]] = pq.ParquetFile(folder / ITEM_BANK).read().to_pylist()
         # A mock exam's item answers to its ENEM year as well as to the mock's own name.
         self.index = {
             (item[name], item["item_id"]): index
@@ -69,24 +70,14 @@ class ServedRecommender:
 
     @cached_property
     def described(self) -> list[dict[str, Any]]:
-        """The catalogue's rows, with what the fit adds to them."""
-        by_curve, misses = (
-            on_curves(self.fitted, self.recommender.bank.params),
-            self.fitted.relevance.of_a_miss,
-        )
-        return [
-            item
-            | {
-                "item": index,
-                "basis": "curve"
-                if by_curve[index]
-                else "neighbours"
-                if self.fitted.respondents[index]
-                else "machine",
-                "miss_relevance": float(misses[index]) if index < self.own else None,
-            }
-            for index, item in enumerate(self.items)
-        ]
+        """The bank's rows, with what the fit adds to them."""
+        by_curve, rows = on_curves(self.fitted, self.recommender.bank.params), []
+        respondents, misses = self.fitted.respondents, self.fitted.relevance.of_a_miss
+        for index, item in enumerate(self.items):
+            basis = "curve" if by_curve[index] else "neighbours" if respondents[index] else "machine"
+            relevance = float(misses[index]) if index < self.own else None
+            rows.append(item | {"item": index, "basis": basis, "miss_relevance": relevance})
+        return rows
 
     def columns(self, assessment: Assessment) -> np.ndarray:
         """(items,): where each of the assessment's items is in this model, or -1."""
@@ -95,56 +86,39 @@ class ServedRecommender:
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         """One row in for each answer, oldest first, and one out for each student."""
         correct, later, students = self._sheets(frame)
-        result = self.recommender.recommend(correct, np.arange(self.own), later)
+        result = self.recommender.recommend(correct, np.arange(self.own), later, self._exam_theta(correct))
         relevance, bias_share = self.fitted.relevance.explain(correct, result.overall)
-        return pd.DataFrame(
-            {
-                "student_id": students,
-                "overall": result.overall.astype(float),
-                "traits": result.traits.tolist(),
-                "abilities": [
-                    [
-                        {"area": area, "ability": float(at)}
-                        for area, at in zip(self.areas, row, strict=True)
-                        if at == at
-                    ]
-                    for row in result.theta
-                ],
-                "bias_share": bias_share,
-                "relevance": [
-                    [
-                        {"item_id": self.items[item]["item_id"], "relevance": float(row[item])}
-                        for item in np.flatnonzero(seen)
-                    ]
-                    for row, seen in zip(relevance, correct >= 0, strict=True)
-                ],
-                "recommendations": [self._list(result.lists, student) for student in range(len(students))],
+        rows = []
+        for at, student_id in enumerate(students):
+            sat, seen = np.flatnonzero(~np.isnan(result.theta[at])), np.flatnonzero(correct[at] >= 0)
+            theta, shares = result.theta[at].tolist(), relevance[at].tolist()
+            row = {
+                "student_id": student_id,
+                "overall": float(result.overall[at]),
+                "traits": result.traits[at].tolist(),
+                "abilities": [{"area": self.areas[area], "ability": theta[area]} for area in sat],
+                "bias_share": bias_share[at],
+                "relevance": [{"item_id": self.items[i]["item_id"], "relevance": shares[i]} for i in seen],
+                "recommendations": self._list(result.lists, at),
             }
-        )
+            rows.append(row)
+        return pd.DataFrame(rows)
 
     def evaluate(self, outputs: Sequence[Output]) -> dict[str, Estimate]:
-        folder = next(output.path for output in outputs if (output.path / MANIFEST).exists())
-        assessment = Assessment(folder)
+        assessment = Assessment(output_holding(outputs, MANIFEST).path)
         columns = self.columns(assessment)
         keys = {item: self.items[at]["repaired_key"] for item, at in enumerate(columns) if at >= 0}
         marked = assessment.with_keys({item: key for item, key in keys.items() if key})
-        scores = [output for output in outputs if output.step == score_shard.name]
         # The default size, so that every version is judged on the same students.
-        answers, items, is_held_out = draw_sample(marked, TeachingSettings().sample_size, scores)
+        answers, items, is_held_out = draw_sample(
+            marked, TeachingSettings().sample_size, score_shards(outputs)
+        )
         correct = np.full((len(answers), self.own), -1, np.int8)
         correct[:, columns[items][columns[items] >= 0]] = answers[:, columns[items] >= 0]
         if not (correct[is_held_out] >= 0).any():
             return {}
         area = self.recommender.bank.area[: self.own]
-        predicted = predict_held_out(
-            self.fitted, correct[is_held_out], area, share_right(correct[~is_held_out])
-        )
-        names = {
-            "machine": "log_loss",
-            "neighbours": "neighbours_log_loss",
-            "item_mean": "item_mean_log_loss",
-        }
-        return {name: predicted.log_loss(predictor) for predictor, name in names.items()}
+        return predict_held_out(self.fitted, correct[is_held_out], area, correct[~is_held_out]).log_losses()
 
     def get_raw_model(self) -> DeepMachine:
         """MLflow's name for the model within: here the paper's two layers, to sample from."""
@@ -153,16 +127,22 @@ class ServedRecommender:
     def example(self) -> pd.DataFrame:
         """An invented student, who gets every other one of a few items right."""
         items = [self.items[index]["item_id"] for index in np.flatnonzero(self.fitted.respondents)[::3][:40]]
-        rows = [(item, number % 2) for number, item in enumerate(items)] * 2
-        return pd.DataFrame(
-            {
-                "student_id": "example",
-                # An empty cell makes the column optional in the model's signature.
-                "item_assessment_id": [None] * len(items) + [self.assessment_id] * len(items),
-                "item_id": [item for item, _ in rows],
-                "correct": [right for _, right in rows],
-            }
-        )
+        answers = pd.DataFrame({"student_id": "example", "item_id": items})
+        answers["correct"] = answers.index % 2
+        # An empty cell makes the column optional in the model's signature.
+        both = [answers.assign(item_assessment_id=owner) for owner in (None, self.assessment_id)]
+        return pd.concat(both, ignore_index=True)
+
+    def _exam_theta(self, correct: np.ndarray) -> np.ndarray | None:
+        """The tables start from published scores: on each area's own grid, and rounded."""
+        if "scales" not in self.summary:  # The first release did not save them.
+            return None
+        scales = [AreaScale(**row) for row in self.summary["scales"]]
+        theta = self.recommender.theta(correct, np.arange(self.own), [scale.grid for scale in scales])
+        for area, scale in enumerate(scales):
+            tenths = np.rint(10 * scale.scale.score(theta[:, area]))
+            theta[:, area] = theta_of_tenths(tenths, scale.slope, scale.intercept)
+        return theta
 
     def _sheets(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, pd.Index]:
         frame = frame.dropna(subset="correct")

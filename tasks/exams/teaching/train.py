@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow.parquet as pq
 
+from models.irt.items import ItemParameters
 from tasks.exams.measurement.pipeline import Measured
-from tasks.exams.teaching import item_bank
 from tasks.exams.teaching.item_bank import Digested
+from tasks.exams.teaching.model_files import ITEM_BANK, SUMMARY, WEIGHTS
 from tasks.exams.teaching.responses import draw_sample
 from tasks.exams.teaching.settings import TeachingSettings
 from tasks.registry.candidate import Gate, candidate, evidence_folder, model_folder
+from tasks.registry.card import escape
 from tasks.steps import Work, step
 from warehouse.exams.assessment import Assessment
 from warehouse.store import Facts, Output
@@ -24,7 +26,6 @@ from warehouse.workspace import write_json
 if TYPE_CHECKING:
     from models.boltzmann.fitted import HeldOut
 
-WEIGHTS, SUMMARY = "tutor.safetensors", "summary.json"
 MACHINE, FALLBACK = "boltzmann", "shrunken 1PL"
 MIN_STUDENTS, MIN_ITEMS = 100, 3
 MIN_GAIN = 0.001  # in held-out log-loss, over each item's share of right answers
@@ -47,8 +48,8 @@ It was fitted on {students_fitted:,} of {students:,} students, picked by a hash 
 {students_held_out:,} others, predicting each answer from the rest, its log-loss is {log_loss:.4f}, against
 {neighbours_log_loss:.4f} for neighbours alone and {item_mean_log_loss:.4f} for the items' means.
 
-A sample is enough: docs/teaching.md measures how little a larger one changes. BIC is that of the sample,
-and may choose more traits on more students.""",
+A sample is enough: docs/teaching-studies.md measures how little a larger one changes. BIC is that of the
+sample, and may choose more traits on more students.""",
     FALLBACK: """A shrunken 1PL on {students_fitted:,} students. It serves because their answers are too few
 for a Boltzmann machine to pass its gates, and it was not judged on held-out students.""",
 }
@@ -61,11 +62,10 @@ def train_boltzmann(
     """With too few answers for a machine, the result is the fallback whatever `kind` asks for."""
     from safetensors.numpy import save_file
 
-    from models.boltzmann.fitted import describe_machine, predict_held_out, share_right
+    from models.boltzmann.fitted import describe_machine, predict_held_out
     from models.boltzmann.fitting import choose_traits, shrunken_1pl
     from models.boltzmann.generative import generative_p_values
     from models.boltzmann.linking import link_items
-    from models.irt.items import ItemParameters
 
     assessment = Assessment(output.path).with_keys(measured.keys)
     correct, items, is_held_out = draw_sample(assessment, sample_size, measured.scores)
@@ -79,16 +79,14 @@ def train_boltzmann(
     else:
         chosen, tried = choose_traits(training, max_traits)
         fitted = describe_machine(chosen.machine, training, area, assessment.areas, k)
-        predicted = predict_held_out(fitted, held_out, area, share_right(training))
+        predicted = predict_held_out(fitted, held_out, area, training)
         axes = np.vstack([fitted.axes.overall, fitted.axes.named])
         p_values = generative_p_values(chosen.machine, training[: P_VALUE_CELLS // len(items) + 100], axes)
         summary = {
             "kind": MACHINE,
             "students_fitted": len(training),
             "students_held_out": len(held_out),
-            "log_loss": predicted.log_loss("machine")[0],
-            "neighbours_log_loss": predicted.log_loss("neighbours")[0],
-            "item_mean_log_loss": predicted.log_loss("item_mean")[0],
+            **{name: estimate[0] for name, estimate in predicted.log_losses().items()},
             "items_p_value": p_values.items,
             "item_pairs_p_value": p_values.item_pairs,
             "overall_p_value": float(p_values.traits[0]),
@@ -115,6 +113,7 @@ def train_boltzmann(
         "assessment_id": assessment.assessment_id,
         "students": assessment.students,
         "areas": assessment.areas,
+        "scales": measured.described.facts["scales"],
     }
     write_json(
         work.path / SUMMARY, summary | about | {"traits": fitted.machine.traits, "names": fitted.axes.names}
@@ -130,13 +129,10 @@ def package_recommender(work: Work, trained: Output, bank: Digested, settings: T
     summary = json.loads((trained.path / SUMMARY).read_text()) | {"settings": settings.model_dump()}
     write_json(folder / SUMMARY, summary)
     shutil.copy(trained.path / WEIGHTS, folder)
-    shutil.copy(bank.output.path / item_bank.FILE, folder)
+    shutil.copy(bank.output.path / ITEM_BANK, folder)
     served = ServedRecommender(folder)
-    gates = [
-        Gate(
-            "share of finite weights", float(np.isfinite(served.fitted.relevance.weights).mean()), at_least=1
-        )
-    ]
+    finite = float(np.isfinite(served.fitted.relevance.weights).mean())
+    gates = [Gate("share of finite weights", finite, at_least=1)]
     if summary["kind"] == MACHINE:
         gain = summary["item_mean_log_loss"] - summary["log_loss"]
         gates += [
@@ -164,5 +160,5 @@ def _calibration(predicted: "HeldOut") -> list[dict[str, Any]]:
 
 def _card(summary: Facts) -> str:
     return CARD.format(
-        **summary, fit=FITS[summary["kind"]].format(**summary, listed=", ".join(summary["names"]))
+        **summary, fit=FITS[summary["kind"]].format(**summary, listed=escape(", ".join(summary["names"])))
     )

@@ -6,7 +6,8 @@ from models.irt import likelihood
 from models.irt.calibration import calibrate
 from models.irt.items import ItemParameters
 from models.irt.linking import link_to_curves
-from models.irt.posterior import AbilityGrid, ResponseMatrix
+from models.irt.posterior import ResponseMatrix
+from models.irt.scales import AbilityGrid
 from models.irt.selection import select
 from models.irt.sparse_responses import SparseResponses
 

@@ -4,7 +4,7 @@ import pytest
 from models.irt.diagnostics import better_keys, cronbach_alpha, item_fit, option_statistics, reliability
 from models.irt.groups import differential_functioning, skill_totals
 from models.irt.items import ItemParameters
-from models.irt.posterior import AbilityGrid
+from models.irt.scales import AbilityGrid
 from models.irt.scoring import estimate_abilities
 
 GRID = AbilityGrid.normal(48, 5.5)

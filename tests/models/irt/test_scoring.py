@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from models.irt import posterior
-from models.irt.items import ItemParameters
-from models.irt.scoring import ENEM_SCALES, agrees, estimate_abilities
+from models.irt.items import ItemParameters, ScoringKey
+from models.irt.scales import ENEM_SCALES, agrees
+from models.irt.scoring import estimate_abilities
 from models.score_audit.colours import rival_of_class, sheet_evidence, stray_sheets
-from models.score_audit.residuals import ScoringKey
 
 
 @pytest.fixture

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from models.irt.items import ItemParameters
-from models.irt.scoring import ENEM_SCALES, estimate_abilities
+from models.irt.items import ItemParameters, ScoringKey
+from models.irt.scales import ENEM_SCALES
+from models.irt.scoring import estimate_abilities
 from models.score_audit.repair import ScoredSheets, audit
-from models.score_audit.residuals import ScoringKey, differs
+from models.score_audit.residuals import differs
 
 SCALE, ITEMS = ENEM_SCALES["MT"], 45
 

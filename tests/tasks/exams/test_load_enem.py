@@ -13,7 +13,8 @@ from prefect import flow
 
 from flows import nightly
 from models.irt.items import ItemParameters
-from models.irt.scoring import ENEM_SCALES, estimate_abilities
+from models.irt.scales import ENEM_SCALES
+from models.irt.scoring import estimate_abilities
 from tasks.exams.load import assembled, open_exams
 from tasks.exams.load_enem import load_enem_year
 from trilha.simulate.enem import simulate_enem

@@ -1,6 +1,6 @@
 import duckdb
 
-from tasks.exams.measurement.summary import mastery_select
+from tasks.exams.measurement.mastery import mastery_select
 
 
 def shown(sizes):

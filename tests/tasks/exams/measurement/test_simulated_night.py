@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tasks.exams.measurement.abilities import read_theta
-from tasks.exams.measurement.served import MeasurementModel
+from tasks.exams.measurement.served import ServedIrtModel
 from trilha.simulate.enem import simulate_enem
 from trilha.simulate.school import write_class_test, write_mock_exam
 
@@ -152,21 +152,38 @@ def test_mastery_matches_the_responses_and_hides_small_groups(night):
     assert hidden == (None, 0)
 
 
-def test_the_registered_model_scores_new_students_as_the_tables_do(night):
+@pytest.mark.parametrize(
+    ("assessment", "statuses"),
+    [
+        ("enem-2018", {"reproduced", "withheld", "blank"}),
+        ("mock", {"audited"}),
+        ("unrepaired", {"withheld"}),
+        ("march", {"shrunken"}),
+        ("june", {"shrunken"}),
+    ],
+)
+def test_the_registered_model_scores_exactly_as_the_table_does(night, assessment, statuses):
     import mlflow
 
     mlflow.set_tracking_uri(f"sqlite:///{night.root / 'mlflow.db'}")
-    model = mlflow.pyfunc.load_model("models:/march.measurement@champion")
+    model = mlflow.pyfunc.load_model(f"models:/{assessment}.measurement@champion")
     answers = night.query(
-        "SELECT student_id, item_id, is_correct::BIGINT FROM core.responses WHERE assessment_id = 'march'"
+        "SELECT student_id, item_id, is_correct::BIGINT, answer, official_score FROM core.responses "
+        "JOIN marts.student_scores USING (assessment_id, student_id, area) "
+        "WHERE assessment_id = ? AND is_correct IS NOT NULL AND status <> 'wrong colour' ORDER BY ALL",
+        assessment,
     )
-    scores = model.predict(pd.DataFrame(answers, columns=["student_id", "item_id", "correct"]))
-    published = night.query(
-        "SELECT student_id, score FROM marts.student_scores WHERE assessment_id = 'march'"
+    frame = pd.DataFrame(answers, columns=["student_id", "item_id", "correct", "answer", "official_score"])
+    predicted = model.predict(frame.astype({"official_score": float})).set_index(["student_id", "area"])
+    rows = night.query(
+        "SELECT student_id, area, score, score_se, status FROM marts.student_scores "
+        "WHERE assessment_id = ? AND status <> 'wrong colour'",
+        assessment,
     )
-    assert dict(zip(scores["student_id"], scores["score"], strict=True)) == pytest.approx(
-        dict(published), abs=0.11
-    )
+    published = pd.DataFrame(rows, columns=["student_id", "area", "score", "score_se", "status"])
+    assert set(published.pop("status")) >= statuses
+    published = published.set_index(["student_id", "area"]).astype(float)
+    pd.testing.assert_frame_equal(predicted.sort_index(), published.sort_index(), check_exact=True)
 
 
 def test_the_model_is_compared_with_a_baseline_and_abilities_read_back(night):
@@ -174,7 +191,7 @@ def test_the_model_is_compared_with_a_baseline_and_abilities_read_back(night):
     folder = next(
         each.path / "model" for each in state.used if (each.path / "model/measurement.json").exists()
     )
-    metrics = MeasurementModel(folder).evaluate(state.outputs)
+    metrics = ServedIrtModel(folder).evaluate(state.outputs)
     assert metrics["log_loss"][0] < metrics["item_mean_log_loss"][0]
     shard = next(each for each in state.outputs if each.step == "score_shard")
     [(key, theta)] = night.query(

@@ -205,6 +205,27 @@ def test_the_registered_model_gives_the_same_in_another_process(school):
     assert listed == school.query(LIST, "enem-2018", school.candidate)
 
 
+@pytest.mark.parametrize(("assessment", "role"), [("march", "teaching-1pl"), ("mock", "teaching-1pl")])
+def test_the_registered_model_lists_what_the_table_does_for_a_whole_class(school, assessment, role):
+    import mlflow
+    import pandas as pd
+
+    mlflow.set_tracking_uri(f"sqlite:///{school.root / 'mlflow.db'}")
+    model = mlflow.pyfunc.load_model(f"models:/{assessment}.{role}@champion")
+    answers = school.query(
+        "SELECT student_id, item_id, is_correct::BIGINT FROM core.responses "
+        "SEMI JOIN marts.student_traits USING (assessment_id, student_id) "
+        "ANTI JOIN marts.practice_progress USING (assessment_id, student_id) "
+        "WHERE assessment_id = ? AND is_correct IS NOT NULL",
+        assessment,
+    )
+    predicted = model.predict(pd.DataFrame(answers, columns=["student_id", "item_id", "correct"]))
+    assert len(predicted) > 20
+    names = ("kind", "item_assessment_id", "item_id", "expected_success")
+    for student, rows in zip(predicted["student_id"], predicted["recommendations"], strict=True):
+        assert [tuple(row[name] for name in names) for row in rows] == school.query(LIST, assessment, student)
+
+
 def test_a_plan_is_told_in_both_languages(school):
     english, portuguese = (
         school.command("student", school.candidate, "--language", tag).output for tag in ("en", "pt")

@@ -5,17 +5,53 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from models.score_audit.colours import rival_of_class, sheet_evidence, stray_sheets
-from tasks.exams.measurement.audit import as_letters, language_of, scoring_key
-from tasks.exams.measurement.served import MeasurementModel, Row
+from tasks.exams.measurement.model import IrtModel, Row, as_letters, language_of, scoring_key
+from tasks.exams.model_rows import write_rows
+from tasks.exams.school import SHEETS
+from tasks.registry.register import Champion
+from tasks.steps import Work, step
 from warehouse.errors import Refusal
 from warehouse.exams.assessment import Assessment
+from warehouse.exams.measurement_tables import REFUSED_SHEETS, STATUSES
 from warehouse.exams.parts import Booklet
+from warehouse.store import Output
+
+UNSCORED = "unscored.parquet"
 
 
-def check_sheets(sheets: pa.Table, year: Assessment, model: MeasurementModel, where: str) -> Iterator[Row]:
+@step(version=1)
+def check_booklets(work: Work, assembled: Output, year: Output, champion: Champion) -> None:
+    sheets, model = pq.read_table(assembled.path / SHEETS), IrtModel.load(champion.folder)
+    rows = list(_check_sheets(sheets, Assessment(year.path), model, f"inbox/assessments/{work.dataset}"))
+    keys = dict(work.sql("SELECT student_id, student_key FROM storage.students", assembled).fetchall())
+    areas = Assessment(assembled.path).areas
+    unscored = {
+        "student_key": pa.array([keys[row["student_id"]] for row in rows], pa.int64()),
+        "area": pa.array([areas.index(row["area"]) for row in rows], pa.int16()),
+        "status": pa.array([STATUSES.index(row["status"]) for row in rows], pa.int8()),
+    }
+    pq.write_table(pa.table(unscored), work.path / UNSCORED)
+    if refused := [row for row in rows if row["status"] == "wrong colour"]:
+        write_rows(work, "", {REFUSED_SHEETS: refused})
+        work.say(
+            f"Refused {len(refused)} of {len(sheets)} sheets, which fit another colour far better. They get "
+            "no score. marts.refused_sheets names the colour: correct their rows and run again.",
+            loud=True,
+        )
+
+
+def unscored_sheets(checked: Output | None, area: int) -> dict[int, int]:
+    """The status of each student, by key, whose sheet of this area gets no score."""
+    rows = pq.read_table(checked.path / UNSCORED).to_pylist() if checked else []
+    return {row["student_key"]: row["status"] for row in rows if row["area"] == area}
+
+
+def _check_sheets(sheets: pa.Table, year: Assessment, model: IrtModel, where: str) -> Iterator[Row]:
     """The sheets that get no score, with their `status`. `sheets` has student_id, booklet and chosen."""
+    from models.score_audit.colours import rival_of_class, sheet_evidence, stray_sheets
+
     audited = {(row["booklet_code"], row["language"]): row for row in model.booklets}
     for index in pc.unique(sheets["booklet"]).to_pylist():
         named, some = year.booklets[index], sheets.filter(pc.field("booklet") == index)
