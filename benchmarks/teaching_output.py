@@ -1,4 +1,4 @@
-"""Tables and pictures as docs/teaching.md shows them."""
+"""Tables and pictures as docs/teaching-studies.md shows them."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path

@@ -19,7 +19,8 @@ from warehouse.exams.parts import BLANK, LANGUAGES, SHEET_OPTIONS
 from warehouse.store import Output
 
 # Input columns that may be left out, each with an example. All but the first describe a whole sheet.
-OPTIONAL = {"answer": "A", "booklet_code": 0, "language": LANGUAGES[0], "official_score": 500.0}
+# The code is text because MLflow takes no integer column with an empty cell.
+OPTIONAL = {"answer": "A", "booklet_code": "1", "language": LANGUAGES[0], "official_score": 500.0}
 
 
 class ServedIrtModel:
@@ -60,9 +61,9 @@ class ServedIrtModel:
         items = list(self.model.items)[:5]
         plain = pd.DataFrame({"item_id": items, "correct": np.arange(len(items)) % 2})
         booklet = self.model.booklets[0] if self.model.booklets else {}
-        given = OPTIONAL | {name: booklet[name] for name in OPTIONAL if booklet.get(name)}
+        given = OPTIONAL | {name: str(booklet[name]) for name in OPTIONAL if booklet.get(name)}
         both = [plain.assign(student_id="described", **given), plain.assign(student_id="example")]
-        return pd.concat(both, ignore_index=True).astype({"booklet_code": "Int64"})
+        return pd.concat(both, ignore_index=True)
 
     def _score(self, area: str, answers: pd.DataFrame) -> pd.DataFrame:
         # In the assessment's order, so that sums round as they do for the tables.
@@ -77,7 +78,7 @@ class ServedIrtModel:
 
         sheets = answers.groupby(row)[["booklet_code", "language", "official_score"]].first()
         booklets = [(b["booklet_code"], b["language"]) for b in self.model.booklets if b["area"] == area]
-        place = {booklet: index for index, booklet in enumerate(booklets)}
+        place = {(str(code), language): index for index, (code, language) in enumerate(booklets)}
         named = zip(sheets["booklet_code"], sheets["language"], strict=True)
         booklet = np.array([place.get(each, place.get((each[0], None), -1)) for each in named])
         if booklets and (sheets["booklet_code"].notna() & (booklet < 0)).any():

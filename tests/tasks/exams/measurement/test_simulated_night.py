@@ -168,13 +168,17 @@ def test_the_registered_model_scores_exactly_as_the_table_does(night, assessment
     mlflow.set_tracking_uri(f"sqlite:///{night.root / 'mlflow.db'}")
     model = mlflow.pyfunc.load_model(f"models:/{assessment}.measurement@champion")
     answers = night.query(
-        "SELECT student_id, item_id, is_correct::BIGINT, answer, official_score FROM core.responses "
+        "SELECT student_id, item_id, is_correct::BIGINT, answer, official_score, sitting FROM core.responses "
         "JOIN marts.student_scores USING (assessment_id, student_id, area) "
+        "JOIN core.items USING (assessment_id, item_id) "
         "WHERE assessment_id = ? AND is_correct IS NOT NULL AND status <> 'wrong colour' ORDER BY ALL",
         assessment,
     )
-    frame = pd.DataFrame(answers, columns=["student_id", "item_id", "correct", "answer", "official_score"])
-    predicted = model.predict(frame.astype({"official_score": float})).set_index(["student_id", "area"])
+    columns = ["student_id", "item_id", "correct", "answer", "official_score"]
+    frame = pd.DataFrame(answers, columns=[*columns, "sitting"]).astype({"official_score": float})
+    # A run scores each sitting apart, and float32 sums round by which items a batch spans.
+    sittings = (some[columns] for _, some in frame.groupby("sitting", dropna=False))
+    predicted = pd.concat(map(model.predict, sittings)).set_index(["student_id", "area"])
     rows = night.query(
         "SELECT student_id, area, score, score_se, status FROM marts.student_scores "
         "WHERE assessment_id = ? AND status <> 'wrong colour'",
