@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
+from torch import Tensor
 
 ALL_THREADS = torch.get_num_threads()
 
@@ -11,6 +13,14 @@ ALL_THREADS = torch.get_num_threads()
 def device() -> torch.device:
     """A GPU when there is one. An empty CUDA_VISIBLE_DEVICES keeps the work on the processor."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def tensor(array: np.ndarray, dtype: torch.dtype = torch.float32) -> Tensor:
+    return torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=device())
+
+
+def array(values: Tensor) -> np.ndarray:
+    return values.cpu().numpy()
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from models.boltzmann.machine import BoltzmannMachine
-from models.boltzmann.nodes import ResponsePatterns, array, draw_nodes, tensor, thin
+from models.boltzmann.nodes import ResponsePatterns, draw_nodes, thin
+from models.device import array, tensor
 from models.irt.baseline import item_means
 
 # Normal priors. Slopes on the first trait centre on 1, and everything else on 0.
@@ -99,15 +100,8 @@ def _standard_machine(
     traits = nodes.shape[1]
     precision = np.zeros((traits, traits))
     precision[np.triu_indices(traits)] = array(natural[traits:])
-    return BoltzmannMachine(
-        weights[:, 0],
-        weights[:, 1:],
-        coupled,
-        precision + precision.T,
-        array(natural[:traits]),
-        nodes,
-        log_volume,
-    )
+    precision, tilt = precision + precision.T, array(natural[:traits])
+    return BoltzmannMachine(weights[:, 0], weights[:, 1:], coupled, precision, tilt, nodes, log_volume)
 
 
 class _Population:

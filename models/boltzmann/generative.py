@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.boltzmann.machine import BoltzmannMachine
-from models.boltzmann.nodes import array, tensor
+from models.device import array, tensor
 
 QUANTILES = np.linspace(0.01, 0.99, 50)
 

@@ -17,7 +17,8 @@ import numpy as np
 import torch
 from scipy.special import expit
 
-from models.boltzmann.nodes import ResponsePatterns, TraitPosterior, array, tensor, thin
+from models.boltzmann.nodes import ResponsePatterns, TraitPosterior, thin
+from models.device import array, tensor
 
 NEARLY_COMPLETE = 0.1  # the share of missing answers up to which a mean field stands in for the nodes
 MEAN_FIELD_STEPS = 3

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from models.device import device
+from models.device import tensor
 
 # Exam populations have a long upper tail along the first trait, so nodes spread further there.
 FIRST_SPREAD, OTHER_SPREAD = 1.8, 1.25
@@ -20,14 +20,6 @@ CHUNK_CELLS = 1 << 19  # students by nodes: what a core's cache holds
 SPARSE_BELOW = 0.05
 LOG_2 = float(np.log(2))
 FLOOR = -80.0  # smaller weights count for nothing, and denormal numbers are slow
-
-
-def tensor(array: np.ndarray, dtype: torch.dtype = torch.float32) -> Tensor:
-    return torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=device())
-
-
-def array(values: Tensor) -> np.ndarray:
-    return values.cpu().numpy()
 
 
 def thin(matrix: Tensor) -> Tensor:

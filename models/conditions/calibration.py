@@ -9,7 +9,7 @@ from scipy.stats import binom
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from models.device import device
+from models.device import tensor
 
 CONFIDENCE = 0.95
 
@@ -23,14 +23,12 @@ def _fit(
     logits: Callable[[Tensor], Tensor], start: np.ndarray, penalty: np.ndarray, labels: np.ndarray
 ) -> np.ndarray:
     """The most probable parameters under a normal prior of precision `penalty` about zero."""
-    solution, precision = torch.tensor(start, device=device(), requires_grad=True), _tensor(penalty)
-    targets = _tensor(labels)
+    solution, prior = tensor(start, torch.float64).requires_grad_(), tensor(penalty, torch.float64)
+    targets = tensor(labels, torch.int64)
 
     def loss() -> Tensor:
         solution.grad = None
-        total = (
-            cross_entropy(logits(solution), targets, reduction="sum") + (precision * solution**2).sum() / 2
-        )
+        total = cross_entropy(logits(solution), targets, reduction="sum") + (prior * solution**2).sum() / 2
         total.backward()
         return total.detach()
 
@@ -38,16 +36,10 @@ def _fit(
     return solution.detach().cpu().numpy()
 
 
-def _tensor(array: np.ndarray) -> Tensor:
-    return torch.as_tensor(array, device=device())
-
-
 def fit_softmax(terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Multinomial logistic regression: (texts, terms) -> (terms, labels)."""
-    inputs = _tensor(terms)
-    return _fit(
-        lambda weights: inputs @ weights, np.zeros((terms.shape[1], labels.max() + 1)), np.ones(1), labels
-    )
+    inputs, start = tensor(terms, torch.float64), np.zeros((terms.shape[1], labels.max() + 1))
+    return _fit(lambda weights: inputs @ weights, start, np.ones(1), labels)
 
 
 def fit_pool(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +48,7 @@ def fit_pool(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nda
     With one member this is temperature scaling. The parameters are few, because validation texts are.
     """
     members, _, classes = logits.shape
-    inputs = _tensor(logits.astype(np.float64))
+    inputs = tensor(logits, torch.float64)
     solution = _fit(
         lambda both: torch.tensordot(both[:members], inputs, dims=1) + both[members:],
         np.append(np.full(members, 1 / members), np.zeros(classes)),

@@ -13,7 +13,7 @@ from models.conditions import features
 from models.conditions.calibration import fit_pool, fit_softmax, minimise
 from models.conditions.features import FRAGMENTS, OPENING, PAIRS, WORDS
 from models.conditions.linear import Linear, calibration_terms
-from models.device import device
+from models.device import device, tensor
 
 FOLDS, STEPS, MAX_COLUMNS = 5, 40, 300_000
 INTERCEPT = 0.3  # the value of the constant feature, near the others' so that one step size suits all
@@ -29,7 +29,7 @@ class Svm(NamedTuple):
     """Of the squared norm. A half gives unit length; less lets a long text count for more."""
 
 
-MACHINES = (
+SVMS = (
     Svm({WORDS: 1, PAIRS: 1, OPENING: 0.4}, by_odds=True, power=0.25),
     Svm({FRAGMENTS: 1}, by_odds=True, power=0.25),
     Svm({WORDS: 1, PAIRS: 1, FRAGMENTS: 0.5}, by_odds=False, power=0.5),
@@ -52,19 +52,19 @@ def fit_linear(
     idf = np.log((1 + len(texts)) / (1 + frequency[buckets])) + 1
 
     classes = int(labels.max()) + 1
-    weights = np.zeros((len(buckets), len(MACHINES), classes + 1), np.float32)
-    biases, margins = np.zeros((len(MACHINES), classes)), np.zeros((len(MACHINES), len(texts), classes))
-    for place, machine in enumerate(MACHINES):
-        values = np.array([machine.views.get(view, 0) for view in features.VIEWS])[buckets >> features.BITS]
+    weights = np.zeros((len(buckets), len(SVMS), classes + 1), np.float32)
+    biases, margins = np.zeros((len(SVMS), classes)), np.zeros((len(SVMS), len(texts), classes))
+    for place, svm in enumerate(SVMS):
+        values = np.array([svm.views.get(view, 0) for view in features.VIEWS])[buckets >> features.BITS]
         columns = np.flatnonzero(values)
-        values, own = (values * (1 if machine.by_odds else idf))[columns], has[:, columns]
+        values, own = (values * (1 if svm.by_odds else idf))[columns], has[:, columns]
         squares = (own @ values**2).clip(min=1e-9)
-        typical = np.median(squares) ** (0.5 - machine.power)
-        rows = 1 / (squares**machine.power * typical)
-        slopes, biases[place], margins[place] = _fit_folds(own, rows, values, labels, folds, machine.by_odds)
+        typical = np.median(squares) ** (0.5 - svm.power)
+        rows = 1 / (squares**svm.power * typical)
+        slopes, biases[place], margins[place] = _fit_folds(own, rows, values, labels, folds, svm.by_odds)
         weights[columns, place, :-1], weights[columns, place, -1] = slopes / typical, values**2
 
-    # Which machine reads best depends on the corpus: odds suit many long texts, IDF a few short ones.
+    # Which SVM reads best depends on the corpus: odds suit many long texts, IDF a few short ones.
     shares = fit_pool(margins, labels)[0].clip(min=1e-3)
     shares /= shares.mean()
     weights[..., :-1] *= shares[:, None]
@@ -73,7 +73,7 @@ def fit_linear(
     length_scale = np.array([size.mean(), size.std() + 0.1, *np.quantile(size, [0.005, 0.995])])
     terms = calibration_terms(np.tensordot(shares, margins, axes=1), lengths, length_scale)
     calibration = fit_softmax(terms, labels)
-    powers = np.array([machine.power for machine in MACHINES])
+    powers = np.array([svm.power for svm in SVMS])
     return Linear(buckets, weights, powers, shares @ biases, length_scale, calibration), terms @ calibration
 
 
@@ -91,12 +91,12 @@ def _fit_folds(
     """
     classes = int(labels.max()) + 1
     forward, backward = _sparse(has), _sparse(has.T.tocsr())
-    is_label = _dense(np.tile(np.eye(classes)[labels], FOLDS))
-    is_seen = _dense(folds[:, None] != np.arange(FOLDS).repeat(classes))
-    by_row, scale = _dense(rows[:, None]), _dense(values[:, None])
+    is_label = tensor(np.tile(np.eye(classes)[labels], FOLDS))
+    is_seen = tensor(folds[:, None] != np.arange(FOLDS).repeat(classes))
+    by_row, scale = tensor(rows[:, None]), tensor(values[:, None])
     if by_odds:
         scale = scale * _odds_scale(backward @ (is_label * is_seen), backward @ ((1 - is_label) * is_seen))
-    rarity = _dense(np.tile(np.sqrt(len(labels) / classes / np.bincount(labels)), FOLDS))
+    rarity = tensor(np.tile(np.sqrt(len(labels) / classes / np.bincount(labels)), FOLDS))
     cost, sign = COST * is_seen * (1 + is_label * (rarity - 1)), 2 * is_label - 1
     solution = torch.zeros(1 + has.shape[1], FOLDS * classes, device=device())
 
@@ -108,9 +108,8 @@ def _fit_folds(
         pull = -2 * cost * shortfall * sign
         slopes = (backward @ (by_row * pull)).mul_(scale).add_(solution[1:])
         solution.grad = torch.cat([INTERCEPT * pull.sum(0, keepdim=True), slopes])
-        return (cost * shortfall**2).sum(dtype=torch.float64) + solution[1:].square().sum(
-            dtype=torch.float64
-        ) / 2
+        penalty = solution[1:].square().sum(dtype=torch.float64) / 2
+        return (cost * shortfall**2).sum(dtype=torch.float64) + penalty
 
     minimise(solution, loss, STEPS)
     held_out = margins().view(-1, FOLDS, classes).cpu().numpy()[np.arange(len(labels)), folds]
@@ -124,10 +123,6 @@ def _odds_scale(inside: Tensor, outside: Tensor) -> Tensor:
     share = (inside.sum(0) + 1) / (total.sum(0) + 2)
     scale = ((inside / share + ODDS_PRIOR) / (outside / (1 - share) + ODDS_PRIOR)).log().abs() + ODDS_FLOOR
     return scale / (((scale**2 * total).sum(0) + 1) / (total.sum(0) + 1)).sqrt()
-
-
-def _dense(array: np.ndarray) -> Tensor:
-    return torch.as_tensor(array, dtype=torch.float32, device=device())
 
 
 def _sparse(matrix: sparse.csr_array) -> Tensor:

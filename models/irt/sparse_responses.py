@@ -6,7 +6,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from models.device import device
+from models.device import device, tensor
 from models.irt.items import ItemParameters
 from models.irt.posterior import LN2, normalise
 from models.irt.scales import AbilityGrid
@@ -30,15 +30,11 @@ class SparseResponses:
     def counts(self, params: ItemParameters, grid: AbilityGrid) -> tuple[np.ndarray, np.ndarray, float]:
         """Expected right answers and presentations, each (points, items), and the log-likelihood."""
         right, wrong = params.log_probabilities(grid.theta)
-        table, prior = (
-            torch.tensor(logs.T / LN2, dtype=torch.float32, device=device()).contiguous()
-            for logs in (np.hstack([wrong, right]), grid.log_prior)
-        )
+        table, prior = tensor(np.hstack([wrong, right]).T / LN2), tensor(grid.log_prior / LN2)
         sums, log_likelihood = torch.zeros_like(table, dtype=torch.float64), 0.0
         for (outcomes, by_student), (students, by_outcome) in self.blocks:
-            weights, marginal = normalise(
-                embedding_bag(outcomes, table, by_student, mode="sum").add_(prior).T
-            )
+            logs = embedding_bag(outcomes, table, by_student, mode="sum").add_(prior)
+            weights, marginal = normalise(logs.T)
             sums += embedding_bag(students, weights.T, by_outcome, mode="sum")
             log_likelihood += marginal.sum(dtype=torch.float64).item()
         wrongs, rights = np.hsplit(sums.cpu().numpy().T, 2)

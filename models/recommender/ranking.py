@@ -74,13 +74,9 @@ class Ranker:
             2 * candidates.skill + candidates.scale,
             2 * (skills + candidates.area) + candidates.scale,
         )
-        item = np.hstack(
-            [
-                np.take_along_axis(ranked, bucket[ranked].argsort(kind="stable"), 1)
-                for bucket in (by_skill, by_area)
-            ]
-        )
-        sizes = np.bincount(np.append(by_skill[eligible], by_area[eligible]), minlength=2 * (skills + areas))
+        buckets = by_skill, by_area
+        item = np.hstack([np.take_along_axis(ranked, of[ranked].argsort(kind="stable"), 1) for of in buckets])
+        sizes = np.bincount(np.concatenate([of[eligible] for of in buckets]), minlength=2 * (skills + areas))
         column = np.zeros(len(sizes), np.int64)
         column[by_skill] = column[by_area] = 2 * candidates.area + candidates.scale
         self.index = _CandidateIndex(
@@ -112,12 +108,8 @@ class Ranker:
         attributes = np.column_stack(
             [candidates.area, candidates.skill, candidates.language, candidates.scale, column]
         )
-        lists = RankedLists(
-            np.full(shape, -1, np.int32),
-            np.full(shape, -1, np.int32),
-            np.zeros(shape, np.float32),
-            np.zeros(shape, bool),
-        )
+        item, because = np.full((2, *shape), -1, np.int32)
+        lists = RankedLists(item, because, np.zeros(shape, np.float32), np.zeros(shape, bool))
         _fill(
             lists,
             int(np.ceil(PRACTICE_SHARE * self.policy.length - 1e-9)),

@@ -115,14 +115,13 @@ class Recommender:
             )
         # An item that abler students miss more often probably has a wrong key, and teaches nothing.
         is_sound = np.where(by_curve, params.a > 0, np.pad((slopes > 0) & (fitted.respondents > 0), padding))
+        success = np.where(by_curve, self._curve_rates(), np.pad(fitted.rates, ((0, 0), padding)))
         return Candidates(
             area=bank.area,
             skill=bank.skill,
             language=bank.language,
             scale=by_curve.astype(np.int64),
-            success=np.where(by_curve, self._curve_rates(), np.pad(fitted.rates, ((0, 0), padding))).astype(
-                np.float32
-            ),
+            success=success.astype(np.float32),
             difficulty=difficulty,
             miss_relevance=np.where(bank.is_reviewable, np.pad(fitted.relevance.of_a_miss, padding), np.nan),
             is_candidate=bank.is_candidate & is_sound,

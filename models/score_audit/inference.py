@@ -29,11 +29,8 @@ def infer_scoring_key(start: Residuals, pool: ItemParameters, options: int) -> S
     pool = ItemParameters.from_rows(np.vstack([np.unique(pool[pool.known].rows(), axis=0), [[np.nan] * 3]]))
     simple = _change_one_by_one(start, pool, options, max_changes=8)
     free = np.flatnonzero((start.chosen >= 0).sum(axis=0) >= MIN_FOR_A_FIT)
-    if (
-        (np.abs(simple.miss) < 2 * ROUNDING).mean() >= 0.998
-        or len(start.miss) < 5 * len(free)
-        or not len(free)
-    ):
+    is_explained = (np.abs(simple.miss) < 2 * ROUNDING).mean() >= 0.998
+    if is_explained or len(start.miss) < 5 * len(free) or not len(free):
         return _undo_needless(simple, start.scoring).scoring
     residuals = start.under(_first_guess(start, pool, options, free))
     for _ in range(12):
@@ -136,14 +133,10 @@ def _prefer_published(
             return fitted, free
         others = np.setdiff1d(free, own)
         hopeful = others[np.argsort(-_gain_if_freed(residuals, fitted)[others])[:2]]
-        tried = {
-            item: fit_params(
-                residuals.under(residuals.scoring.with_params(item, fitted.scoring.params.rows()[item])),
-                np.append(own, item),
-                20,
-            )
-            for item in hopeful
-        }
+        tried = {}
+        for item in hopeful:
+            freed = residuals.scoring.with_params(item, fitted.scoring.params.rows()[item])
+            tried[item] = fit_params(residuals.under(freed), np.append(own, item), max_steps=20)
         item = min(tried, key=lambda item: tried[item].distance(width))
         residuals, own = tried[item], np.append(own, item)
 

@@ -1,6 +1,7 @@
 """Audit one sitting of one area against its official scores, and repair the booklets that differ."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -104,20 +105,13 @@ def audit(
         ]
         held_out = np.setdiff1d(np.flatnonzero(np.isin(sheets.booklet, mended)), found.fitted)
         gained = (found.agrees & ~agrees(as_published, sheets.official))[held_out].sum()
-        if (
-            len(held_out) < MIN_HELD_OUT
-            or gained < MIN_GAINED
-            or (tested := float(found.agrees[held_out].mean())) < REPRODUCED
-        ):
+        if len(held_out) < MIN_HELD_OUT or gained < MIN_GAINED:
             return start
+        if (tested := float(found.agrees[held_out].mean())) < REPRODUCED:
+            return start
+        repair = partial(replace, scoring=found.scoring, held_out=len(held_out), held_out_share=tested)
         for code in mended:
-            findings[code] = replace(
-                findings[code],
-                scoring=found.scoring,
-                share=shares[code],
-                held_out=len(held_out),
-                held_out_share=tested,
-            )
+            findings[code] = repair(findings[code], share=shares[code])
         return found.scoring
 
     together = failing()

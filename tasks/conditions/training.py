@@ -5,6 +5,8 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from tasks.build import Scope
 from tasks.conditions.settings import ConditionSettings
 from tasks.registry.candidate import Gate, candidate, evidence_folder, model_folder
@@ -158,8 +160,6 @@ def measure_champion(work: Work, corpus: Output, champion: Champion, risk_labels
 
 
 def _examples(corpus: Output) -> tuple["Examples", dict[str, int]]:
-    import numpy as np
-
     from models.conditions.training import Examples
 
     rows = corpus.read(LABELLED_TEXTS).to_pylist()

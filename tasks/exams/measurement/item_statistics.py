@@ -5,15 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from models.irt.diagnostics import (
-    MIN_STUDENTS,
-    ItemFit,
-    better_keys,
-    cronbach_alpha,
-    item_fit,
-    option_statistics,
-    reliability,
-)
+from models.irt import diagnostics
 from models.irt.groups import differential_functioning
 from models.irt.items import ItemParameters
 from models.irt.scoring import estimate_abilities
@@ -57,7 +49,7 @@ def _describe_sitting(assessment: Assessment, model: IrtModel, sitting: Sitting)
     block, area = sitting.fair, assessment.areas[sitting.area]
     ids, scale = assessment.items.item_id[block.items], model.scales[area]
     params = model.params(ids)
-    fit = item_fit(block.correct, params, scale.grid)
+    fit = diagnostics.item_fit(block.correct, params, scale.grid)
     statistics, options = _classical(assessment, sitting)
     for row, rmsd, served in zip(statistics, fit.rmsd, model.rows(ids), strict=True):
         row |= {"fit_rmsd": rmsd, "is_misfit": rmsd > MISFIT and row["students"] >= MIN_FOR_MISFIT}
@@ -73,10 +65,10 @@ def _describe_sitting(assessment: Assessment, model: IrtModel, sitting: Sitting)
     is_unusual = abilities.person_fit < UNUSUAL_PERSON_FIT
     whole = {
         "students": len(block),
-        "reliability": reliability(abilities),
-        "cronbach_alpha": cronbach_alpha(block.correct),
+        "reliability": diagnostics.reliability(abilities),
+        "cronbach_alpha": diagnostics.cronbach_alpha(block.correct),
         "mean_se": se.mean(),
-        "share_unusual": is_unusual.mean() if len(block) >= MIN_STUDENTS else None,
+        "share_unusual": is_unusual.mean() if len(block) >= diagnostics.MIN_STUDENTS else None,
     }
     band = (scale.scale.score(abilities.theta) // SCORE_BAND * SCORE_BAND).astype(int)
     return rows | {
@@ -94,12 +86,16 @@ def _classical(assessment: Assessment, sitting: Sitting) -> tuple[list[Row], lis
     """A row for each column of the sitting, and one for each of their options."""
     block, labels = sitting.fair, assessment.options
     ids, key = assessment.items.item_id[block.items], assessment.items.key[block.items]
-    marks = option_statistics(block.correct, block.correct, 2)
+    marks = diagnostics.option_statistics(block.correct, block.correct, 2)
     students = marks.students.sum(axis=0)
-    doubtful, suggested, options = better_keys(marks, np.ones_like(key)) >= 0, np.full(len(key), -1), []
+    doubtful, suggested, options = (
+        diagnostics.better_keys(marks, np.ones_like(key)) >= 0,
+        np.full(len(key), -1),
+        [],
+    )
     if labels and block.chosen is not None:
-        picks = option_statistics(block.correct, block.chosen, len(labels))
-        suggested = better_keys(picks, key, [label not in (BLANK, "*") for label in labels])
+        picks = diagnostics.option_statistics(block.correct, block.chosen, len(labels))
+        suggested = diagnostics.better_keys(picks, key, [label not in (BLANK, "*") for label in labels])
         doubtful = np.where((key >= 0) & picks.students.any(axis=0), suggested >= 0, doubtful)
         shares = picks.students / picks.students.sum(axis=0).clip(1)
         is_key = np.arange(len(labels))[:, None] == key
@@ -128,7 +124,9 @@ def _classical(assessment: Assessment, sitting: Sitting) -> tuple[list[Row], lis
     return items, options
 
 
-def _bands(ids: np.ndarray, fit: ItemFit, params: ItemParameters, theta: np.ndarray) -> Iterator[Row]:
+def _bands(
+    ids: np.ndarray, fit: diagnostics.ItemFit, params: ItemParameters, theta: np.ndarray
+) -> Iterator[Row]:
     band = np.floor(theta / THETA_BAND)
     members = np.unique(band)[:, None] == band
     students = members @ fit.presented

@@ -153,9 +153,8 @@ def recommend_shard(
         exposure += np.bincount(
             (2 * lists.item + (lists.item == lists.because))[is_listed], minlength=len(exposure)
         )
-        traits, packed = _ragged(result.traits, np.ones(result.traits.shape, bool)), _packed(lists)
-        stored = {"student_key": student_key, "overall": result.overall, "traits": traits}
-        recommendations.append(pa.table(stored | {"picks": _ragged(packed, is_listed)}))
+        stored = {"student_key": student_key, "overall": result.overall, "traits": _ragged(result.traits)}
+        recommendations.append(pa.table(stored | {"picks": _ragged(_packed(lists), is_listed)}))
         if len(theirs):
             progress.append(_progress(served, student_key, theirs, exam, result.theta))
 
@@ -194,11 +193,10 @@ def _packed(lists: "RankedLists") -> np.ndarray:
     return packed
 
 
-def _ragged(values: np.ndarray, keep: np.ndarray) -> pa.ListArray:
-    if keep.all():
-        return pa.ListArray.from_arrays(
-            np.arange(0, values.size + 1, values.shape[1], dtype=np.int32), values.ravel()
-        )
+def _ragged(values: np.ndarray, keep: np.ndarray | None = None) -> pa.ListArray:
+    if keep is None or keep.all():
+        starts = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
+        return pa.ListArray.from_arrays(starts, values.ravel())
     return pa.ListArray.from_arrays(np.append(0, keep.sum(axis=1).cumsum()).astype(np.int32), values[keep])
 
 

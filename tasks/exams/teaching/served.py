@@ -14,11 +14,10 @@ from safetensors.numpy import load_file
 from models.boltzmann.fitted import FittedMachine, predict_held_out
 from models.boltzmann.layers import DeepMachine
 from models.estimates import Estimate
-from models.irt.items import ItemParameters
 from models.recommender.ranking import Policy, RankedLists
 from models.recommender.recommender import ItemBank, Recommender, on_curves
 from tasks.exams.measurement.abilities import score_shards, theta_of_tenths
-from tasks.exams.measurement.model import AreaScale
+from tasks.exams.measurement.model import AreaScale, params_of
 from tasks.exams.teaching.model_files import ITEM_BANK, SUMMARY, WEIGHTS
 from tasks.exams.teaching.responses import draw_sample
 from tasks.exams.teaching.settings import TeachingSettings
@@ -59,7 +58,7 @@ class ServedRecommender:
         known = ItemBank(
             area=np.array([self.areas.index(item["area"]) for item in items]),
             skill=np.array([codes[skill] for skill in skills]),
-            params=ItemParameters.from_rows([[item[name] for name in "abc"] for item in items]),
+            params=params_of(items),
             **{
                 name: np.array([item[name] for item in items])
                 for name in ("language", "is_candidate", "is_reviewable")
@@ -167,21 +166,16 @@ class ServedRecommender:
 
     def _list(self, lists: RankedLists, student: int) -> list[dict[str, Any]]:
         shown = ("item_assessment_id", "item_id", "area", "skill", "year", "colour", "place", "basis")
-        return [
-            {
-                "rank": rank,
-                "kind": "review" if item == because else "practice",
-                **{name: self.described[item][name] for name in shown},
-                "expected_success": round(float(success), 3),
-                "because_item_id": self.items[because]["item_id"] if because >= 0 else None,
-                "relevance": self.described[because]["miss_relevance"] if because >= 0 else None,
-                "is_widened": bool(is_widened),
-            }
-            for rank, (item, because, success, is_widened) in enumerate(
-                zip(*(each[student] for each in lists), strict=True), 1
-            )
-            if item >= 0
-        ]
+        rows = []
+        for at, item in enumerate(lists.item[student][lists.item[student] >= 0]):
+            because = lists.because[student, at]
+            miss = self.described[because] if because >= 0 else {}
+            row: dict[str, Any] = {"rank": at + 1, "kind": "review" if item == because else "practice"}
+            row |= {name: self.described[item][name] for name in shown}
+            row["expected_success"] = round(float(lists.expected_success[student, at]), 3)
+            row |= {"because_item_id": miss.get("item_id"), "relevance": miss.get("miss_relevance")}
+            rows.append(row | {"is_widened": bool(lists.is_widened[student, at])})
+        return rows
 
 
 def latest(answers: np.ndarray) -> np.ndarray:

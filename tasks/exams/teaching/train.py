@@ -109,15 +109,9 @@ def train_boltzmann(
     params = ItemParameters(*(column.to_numpy() for column in served.columns))
     fitted = link_items(fitted, correct, items, assessment.items.area, params)
     save_file(fitted.arrays(), work.path / WEIGHTS)
-    about = {
-        "assessment_id": assessment.assessment_id,
-        "students": assessment.students,
-        "areas": assessment.areas,
-        "scales": measured.described.facts["scales"],
-    }
-    write_json(
-        work.path / SUMMARY, summary | about | {"traits": fitted.machine.traits, "names": fitted.axes.names}
-    )
+    summary |= {"assessment_id": assessment.assessment_id, "students": assessment.students}
+    summary |= {"areas": assessment.areas, "scales": measured.described.facts["scales"]}
+    write_json(work.path / SUMMARY, summary | {"traits": fitted.machine.traits, "names": fitted.axes.names})
     return {"kind": summary["kind"]}
 
 
@@ -144,7 +138,9 @@ def package_recommender(work: Work, trained: Output, bank: Digested, settings: T
     parameters = settings.model_dump() | {
         name: summary[name] for name in ("kind", "traits", "students_fitted")
     }
-    return candidate(work, ServedRecommender, served.example(), parameters, metrics, gates, _card(summary))
+    fit = FITS[summary["kind"]].format(**summary, listed=escape(", ".join(summary["names"])))
+    card = CARD.format(**summary, fit=fit)
+    return candidate(work, ServedRecommender, served.example(), parameters, metrics, gates, card)
 
 
 def _calibration(predicted: "HeldOut") -> list[dict[str, Any]]:
@@ -152,13 +148,7 @@ def _calibration(predicted: "HeldOut") -> list[dict[str, Any]]:
     tenth = (10 * chance).astype(int)
     answers, expected, observed = (np.bincount(tenth, each) for each in (None, chance, predicted.right))
     return [
-        {"bin": int(at), "expected": expected[at] / n, "observed": observed[at] / n, "answers": int(n)}
-        for at in np.flatnonzero(answers)
-        for n in [answers[at]]
+        {"bin": at, "expected": expected[at] / count, "observed": observed[at] / count, "answers": count}
+        for at, count in enumerate(answers.tolist())
+        if count
     ]
-
-
-def _card(summary: Facts) -> str:
-    return CARD.format(
-        **summary, fit=FITS[summary["kind"]].format(**summary, listed=escape(", ".join(summary["names"])))
-    )

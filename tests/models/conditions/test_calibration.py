@@ -6,6 +6,7 @@ from sklearn.metrics import f1_score
 from models.conditions import drift, metrics
 from models.conditions.calibration import fit_pool, recall_threshold, texts_needed
 from models.conditions.screener import Screening
+from models.estimates import share_estimate
 
 
 @pytest.mark.parametrize("texts", [59, 200, 1000])
@@ -53,7 +54,7 @@ def test_figures_match_their_definitions():
 
 
 def test_a_perfect_share_still_has_an_interval():
-    assert metrics.share(np.ones(20, bool)) == pytest.approx((1, 0.025 ** (1 / 20), 1))
+    assert share_estimate(np.ones(20, bool)) == pytest.approx((1, 0.025 ** (1 / 20), 1))
 
 
 def test_drift_is_a_large_shift_beyond_chance():
