@@ -93,8 +93,8 @@ def _held_out(year: Year, fitted: FittedMachine) -> list[object]:
     by_area = [
         _by_3pl(training[:, year.area == a], held_out[:, year.area == a]) for a in np.unique(year.area)
     ]
-    params = {"by area": np.hstack(by_area), "all": _by_3pl(training, held_out)}
-    chances = predicted.chances | {name: chance[held_out >= 0] for name, chance in params.items()}
+    by_3pl = {"by area": np.hstack(by_area), "all": _by_3pl(training, held_out)}
+    chances = predicted.chances | {name: chance[held_out >= 0] for name, chance in by_3pl.items()}
     judged = HeldOut(predicted.student, predicted.right, chances)
     losses = [judged.log_loss(name)[0] for name in ("item_mean", "by area", "all", "neighbours", "machine")]
     return [year.name, f"{len(training):,}", ", ".join(fitted.axes.names), *losses]

@@ -64,7 +64,7 @@ def example_2(pictures: Path) -> None:
         zip((dataset_1, dataset_2), figure.subplots(1, 2, sharey=True), strict=True), 1
     ):
         for rho, colour in zip((0.2, 0.6, 0.8), COLOURS, strict=False):
-            packed, results = [], []
+            choices, results = [], []
             for replication in range(EXAMPLE_2_REPLICATIONS):
                 rng = np.random.default_rng([2, number, round(10 * rho), replication])
                 slopes, a = design(rng)
@@ -75,12 +75,12 @@ def example_2(pictures: Path) -> None:
                 chosen, fits = choose_traits(correct, 6)
                 while len(fits) <= true:
                     fits.append(fit_machine(correct, fits[-1].machine))
-                packed.append(chosen.machine.traits)
+                choices.append(chosen.machine.traits)
                 results.append(
                     [_recovery(fit.machine, correct, slopes, a, traits) for fit in fits[: true + 1]]
                 )
             by_traits = np.mean(results, axis=0)
-            picked = ", ".join(map(str, packed))
+            picked = ", ".join(map(str, choices))
             rows.append([number, true, str(rho), picked, *by_traits[true - 1], by_traits[0, 0]])
             axes.plot(np.arange(1, true + 2), by_traits[:, 0], "o-", color=colour, label=f"ρ = {rho}")
         axes.set(title=f"Dataset {number}: {true} traits", xlabel="Traits fitted", xticks=range(1, true + 2))

@@ -5,14 +5,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tasks.registry.pyfunc import Served, load_served, save_kind
+from tasks.registry.pyfunc import EVIDENCE, MODEL, Served, load_served, save_kind
 from tasks.steps import Work
 from warehouse.store import Facts
 
 if TYPE_CHECKING:
     import pandas as pd
-
-MODEL, EVIDENCE = "model", "evidence"
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from filelock import FileLock
 from mlflow.exceptions import MlflowException
 from mlflow.store.db.utils import _initialize_tables
 
-from tasks.registry.candidate import EVIDENCE, MODEL
+from tasks.registry.pyfunc import EVIDENCE, MODEL
 from tasks.settings import RegistrySettings
 from warehouse.errors import Refusal
 from warehouse.ledger import Event

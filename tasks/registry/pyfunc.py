@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from models.estimates import Estimate
 
+MODEL, EVIDENCE = "model", "evidence"  # the folders of a training step's output
 POINTER = "served.json"
 
 # A stored model names its kind, which never changes. Its class may move.

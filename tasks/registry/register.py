@@ -8,7 +8,8 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from tasks.build import Scope
-from tasks.registry.candidate import MODEL, Gate
+from tasks.registry.candidate import Gate
+from tasks.registry.pyfunc import MODEL
 from tasks.steps import RETRY_DELAYS, fingerprint, is_passing
 from warehouse.store import Draft, Output, dataset_folder
 

@@ -188,7 +188,7 @@ def _find_texts(
 def _print_driving_words(place: Workspace, release: Path, text: str, label: str) -> None:
     from models.conditions.explanation import driving_words
     from models.conditions.screener import Screener
-    from tasks.registry.candidate import MODEL
+    from tasks.registry.pyfunc import MODEL
     from warehouse.manifest import kept_manifests
 
     # The model that made the release, which a promotion since then has not replaced.

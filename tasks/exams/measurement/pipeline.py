@@ -15,7 +15,7 @@ from tasks.exams.measurement.score import score_shard
 from tasks.exams.measurement.settings import MeasurementSettings
 from tasks.exams.measurement.summarise import summarise_scores
 from tasks.exams.school import SHEETS, design_of
-from tasks.registry.candidate import MODEL
+from tasks.registry.pyfunc import MODEL
 from tasks.registry.register import Champion, champion, register
 from tasks.validate import validate
 from warehouse.errors import Refusal
