@@ -146,10 +146,11 @@ def assemble_enem_year(work: Work, year: int, sources: Sequence[Source]) -> Fact
 
 def score_as_inep(area: str, correct: np.ndarray, curves: np.ndarray) -> np.ndarray:
     """Right answers (sheets, 45) and curves (45, 3) -> scores (sheets,)."""
-    from models.exams.curves import ItemCurves
-    from models.exams.scoring import ENEM_SCALES, estimate_abilities  # imports torch
+    from models.irt.items import ItemParameters
+    from models.irt.scales import ENEM_SCALES
+    from models.irt.scoring import estimate_abilities  # imports torch
 
-    abilities = estimate_abilities(correct.astype(np.int8), ItemCurves.from_rows(curves))
+    abilities = estimate_abilities(correct.astype(np.int8), ItemParameters.from_rows(curves))
     return ENEM_SCALES[area].score(abilities.theta)
 
 

@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from tasks.exams.load import assembled
-from tasks.exams.measurement.auditing import FAULTY_AREAS
-from tasks.exams.teaching.catalogue import FILE, gather_catalogue
+from tasks.exams.measurement.audit import FAULTY_AREAS
+from tasks.exams.teaching.item_bank import build_item_bank
+from tasks.exams.teaching.model_files import ITEM_BANK
 from trilha.simulate.enem_items import write_item_file
 from warehouse.exams.assessment import Assessment
 from warehouse.exams.mock_papers import Paper
@@ -90,10 +91,10 @@ def test_real_years_give_mock_exams_in_every_regular_colour(real):
 def test_real_years_give_practice_unless_their_curves_are_faulty(real):
     _, build, expected = real
     bank = pd.concat(
-        pd.read_parquet(output.path / FILE)
+        pd.read_parquet(output.path / ITEM_BANK)
         for name in ("mock-2016", "mock-2023")
         for output in build.states()[name].used
-        if output.step == gather_catalogue.name
+        if output.step == build_item_bank.name
     ).query("is_candidate and language != 1 and item_assessment_id == paper")
     for (name, area), regular in expected.items():
         offered = set(bank.query("paper == @name and area == @area")["item_id"])
