@@ -14,10 +14,10 @@ from pathlib import Path
 from flows.nightly import run_night
 from trilha.simulate.texts import write_rows
 from trilha.terminal import print_table
-from warehouse.conditions.readers import TEXT
 from warehouse.database import read_only
-from warehouse.reading.table import open_table
-from warehouse.workspace import Workspace
+from warehouse.sources.files.table import open_table
+from warehouse.sources.texts import TEXT
+from warehouse.store.workspace import Workspace
 
 FIGURES = """
 SELECT part, metric, round(value, 3), round(low, 3), round(high, 3), texts FROM marts.condition_metrics

@@ -22,8 +22,8 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from trilha.simulate.texts import write_rows
-from warehouse.conditions.queue import live_queue, raise_flags
-from warehouse.workspace import Workspace
+from warehouse.store.queue import live_queue, raise_flags
+from warehouse.store.workspace import Workspace
 
 BATCH = 10_000
 PROGRAM = str(Path(sys.executable).with_name("trilha"))

@@ -14,17 +14,17 @@ from pathlib import Path
 
 from tasks.exams.load_enem import score_as_inep
 from warehouse.database import connect
-from warehouse.exams import core_tables
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.enem.assembly import assemble_year
-from warehouse.exams.enem.booklets import Papers
-from warehouse.exams.enem.item_file import read_item_file
-from warehouse.exams.enem.loaded import LoadedFile
-from warehouse.exams.enem.microdata import MicrodataLoader
-from warehouse.exams.measurement_tables import SCORING_CURVES
-from warehouse.reading.table import open_table
-from warehouse.store import Draft, selects
-from warehouse.tables import literal
+from warehouse.responses.assessment import Assessment
+from warehouse.schema.exams import core
+from warehouse.schema.exams.scores import SCORING_CURVES
+from warehouse.schema.tables import literal
+from warehouse.sources.enem.assembly import assemble_year
+from warehouse.sources.enem.booklets import Papers
+from warehouse.sources.enem.item_file import read_item_file
+from warehouse.sources.enem.loaded import LoadedFile
+from warehouse.sources.enem.microdata import MicrodataLoader
+from warehouse.sources.files.table import open_table
+from warehouse.store.outputs import Draft, selects
 
 YEAR = 2018
 
@@ -63,7 +63,7 @@ def main(folder: Path, store: Path) -> None:
         database.execute(f"ATTACH {literal(store / 'release.duckdb')} (STORAGE_VERSION 'v1.2.0')")
         database.execute("USE release; CREATE SCHEMA core; CREATE SCHEMA storage; CREATE SCHEMA marts")
         with timed("copy into DuckDB"):
-            for table in (*core_tables.TABLES, SCORING_CURVES, core_tables.RESPONSES):
+            for table in (*core.TABLES, SCORING_CURVES, core.RESPONSES):
                 database.execute(table.definition())
                 for select in selects(table, [output]):
                     database.execute(f"INSERT INTO {table.name} BY NAME {select}")

@@ -15,10 +15,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from warehouse import catalog, inbox
 from warehouse.database import read_only
-from warehouse.errors import Refusal
-from warehouse.workspace import Workspace
+from warehouse.errors import InputError
+from warehouse.schema import catalog
+from warehouse.sources import inbox
+from warehouse.store.workspace import Workspace
 
 PRELOADED = ["flows.nightly", "expectations.engine", "tasks.registry.client", "torch._dynamo", "sklearn"]
 CLONE_NEWNS = 0x20000
@@ -93,7 +94,7 @@ def _night(root: Path, trap: Trap, report: Path) -> None:
         sys.addaudithook(watch)
         try:
             outcome.failures = run_night(Workspace(root)).failures
-        except Refusal as refusal:
+        except InputError as refusal:
             outcome.failures = [str(refusal)]
         finally:
             trap = NO_TRAP

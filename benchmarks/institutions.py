@@ -18,7 +18,7 @@ from pathlib import Path
 
 from trilha.simulate.institutions import INPUTS, write_study
 from warehouse.database import read_only
-from warehouse.workspace import Workspace
+from warehouse.store.workspace import Workspace
 
 CAPES_TEXT = ("Area", "Instituicao", "Modalidade", "Conceito")
 CAPES_STUDY = """

@@ -19,7 +19,7 @@ import pyarrow.csv
 from timing import timed, trilha
 
 from warehouse.database import read_only
-from warehouse.workspace import Workspace
+from warehouse.store.workspace import Workspace
 
 FROM_MLFLOW = """
 import sys, time, mlflow, pandas

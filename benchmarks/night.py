@@ -17,7 +17,7 @@ from timing import timed, trilha
 
 from trilha.simulate.enem import simulate_enem
 from warehouse.database import connect
-from warehouse.workspace import Workspace
+from warehouse.store.workspace import Workspace
 
 PER_AREA = ("TP_PRESENCA", "CO_PROVA", "TX_RESPOSTAS", "TX_GABARITO", "NU_NOTA")
 NEEDED = (

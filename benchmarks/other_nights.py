@@ -13,7 +13,7 @@ from trilha.simulate.enem import simulate_enem
 from trilha.simulate.school import write_class_test
 from trilha.simulate.texts import labelled_texts, student_texts, write_rows
 from warehouse.database import read_only
-from warehouse.workspace import Workspace
+from warehouse.store.workspace import Workspace
 
 QUERIES = Path(__file__).parents[1] / "docs" / "queries.md"
 

@@ -17,14 +17,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from trilha.simulate.enem import simulate_enem
-from warehouse.exams.saving import write_assessment
-from warehouse.exams.school import own_test
-from warehouse.exams.school_cells import ResponseFile
-from warehouse.exams.school_design import Design
-from warehouse.exams.school_files import read_responses
-from warehouse.reading.account import Tally
-from warehouse.reading.table import open_table
-from warehouse.store import Draft
+from warehouse.responses.saving import write_assessment
+from warehouse.sources.files.account import Tally
+from warehouse.sources.files.table import open_table
+from warehouse.sources.school.assembly import own_test
+from warehouse.sources.school.cells import ResponseFile
+from warehouse.sources.school.columns import read_responses
+from warehouse.sources.school.design import AssessmentDesign
+from warehouse.store.outputs import Draft
 
 ENEM_COLUMNS = [
     *("NU_INSCRICAO", "NU_ANO", "TP_SEXO", "TP_COR_RACA", "TP_ESCOLA", "SG_UF_PROVA", "TP_LINGUA", "Q006"),
@@ -71,7 +71,9 @@ def stream_with_arrow_alone(path: Path) -> None:
 
 def load_log(path: Path) -> None:
     rows, shape = read_responses(open_table(path, path.name))
-    test = own_test([ResponseFile(rows, shape, Tally(path.name, rows.num_rows))], [], Design(), {}, "log")
+    test = own_test(
+        [ResponseFile(rows, shape, Tally(path.name, rows.num_rows))], [], AssessmentDesign(), {}, "log"
+    )
     with tempfile.TemporaryDirectory() as store:
         draft = Draft(Path(store, "log"), private=False)
         parts = {"items": test.items, "students": test.students, "answers": test.answers}

@@ -22,7 +22,7 @@ from models.recommender.ranking import TOLERANCE, Policy
 from models.recommender.recommender import ItemBank, Recommender
 from tasks.exams.teaching.responses import draw_sample
 from tasks.exams.teaching.settings import TeachingSettings
-from warehouse.exams.assessment import MANIFEST, Assessment
+from warehouse.responses.assessment import MANIFEST, Assessment
 
 DEFAULTS = TeachingSettings()
 TARGETS, HIDDEN_SHARE, PRACTICE_ROWS = (0.2, 0.4, 0.6, 0.8), 0.3, 7

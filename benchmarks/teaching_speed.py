@@ -23,8 +23,8 @@ from tasks.exams.teaching.train import MACHINE, train_boltzmann
 from tasks.registry.register import Champion
 from tasks.steps import Step, Work
 from warehouse.database import read_only
-from warehouse.manifest import kept_manifests
-from warehouse.workspace import Workspace
+from warehouse.store.manifest import kept_manifests
+from warehouse.store.workspace import Workspace
 
 
 def report(name: str, calls: list[Callable[[], object]]) -> None:

@@ -1,7 +1,7 @@
 """Domain checks on texts and their screening. They select flags only, so no word or id reaches a result."""
 
 from expectations.suite import Check, Suite
-from warehouse.conditions.disclosure import SMALLEST_CELL
+from warehouse.schema.disclosure import SMALLEST_CELL
 
 CORPUS = Suite(
     "labelled corpus",

@@ -17,8 +17,8 @@ from great_expectations.execution_engine import SqlAlchemyExecutionEngine
 from great_expectations.validator.validator import Validator
 
 from expectations.suite import Check, Suite
-from warehouse.store import Output
-from warehouse.views import mounting
+from warehouse.store.outputs import Output
+from warehouse.store.views import mounting
 
 # It warns on every batch that DuckDB's views are not SQLAlchemy tables.
 logging.getLogger("great_expectations").setLevel(logging.ERROR)

@@ -6,10 +6,10 @@ They refuse what no repair could mend. A few wrong keys or misplaced curves pass
 from expectations.suite import Check, Suite
 
 # Real booklets correlate at 0.8 or more, and a shifted or wrongly keyed one at about 0.
-LEAST_CORRELATION = 0.5
+MIN_CORRELATION = 0.5
 # For files without official scores. Guessing gets 0.2 right, and real CH and LC booklets 0.3 or more.
 # Real CN and MT booklets come too close to guessing to be judged so.
-LEAST_SHARE_CORRECT = 0.24
+MIN_SHARE_CORRECT = 0.24
 _AS_PUBLISHED = "Load the file as INEP published it."
 _SHIFTED = "The keys may be another booklet's, or the answers shifted, as when LC's 50 marks are cut to 45."
 
@@ -33,9 +33,9 @@ ANSWER_SHEETS = Suite(
     f"""
     WITH judged AS (
         SELECT *, sheets - blank_sheets AS answered,
-            answered >= 30 AND score_correlation < {LEAST_CORRELATION} AS is_unlike_scores,
+            answered >= 30 AND score_correlation < {MIN_CORRELATION} AS is_unlike_scores,
             answered >= 100 AND score_correlation IS NULL AND area IN ('CH', 'LC')
-                AND share_correct < {LEAST_SHARE_CORRECT} AS is_like_guessing
+                AND share_correct < {MIN_SHARE_CORRECT} AS is_like_guessing
         FROM core.booklets
     )
     SELECT

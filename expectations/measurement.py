@@ -1,7 +1,7 @@
 """What must hold of scores and item statistics before they are published."""
 
 from expectations.suite import Check, Suite
-from warehouse.exams.measurement_tables import STATUSES
+from warehouse.schema.exams.scores import STATUSES
 
 _UNSCORED = ", ".join(str(STATUSES.index(name)) for name in ("withheld", "wrong colour", "blank"))
 _ESTIMATED = ", ".join(str(STATUSES.index(name)) for name in ("calibrated", "shrunken"))

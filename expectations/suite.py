@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from warehouse.tables import Table
+from warehouse.schema.tables import Table
 
 PROGRAM_FAULT = "This should not happen with any input. Report it as a fault in Trilha."
 

@@ -1,7 +1,7 @@
 """What must hold of traits and study plans before anyone sees them."""
 
 from expectations.suite import Check, Suite
-from warehouse.exams.teaching_views import unpacked
+from warehouse.schema.exams.recommendations import unpacked
 
 # Lists are unpacked for this many students. What they name is checked for all, through the exposure counts.
 STUDENTS_UNPACKED = 5000

@@ -8,7 +8,7 @@ import httpx
 
 from flows.schedule_settings import AlertSettings
 from tasks.build import Build
-from warehouse.workspace import Workspace
+from warehouse.store.workspace import Workspace
 
 WAITS = (0, 1, 5)
 

@@ -13,7 +13,7 @@ from tasks.conditions.training import measure_champion, train_and_register
 from tasks.registry.register import champion
 from tasks.sources import load_sources
 from tasks.validate import validate
-from warehouse.conditions.tables import CORPUS, ROLE, STUDENTS
+from warehouse.schema.conditions import CORPUS, ROLE, STUDENTS
 
 
 @flow(validate_parameters=False)

@@ -11,8 +11,8 @@ from prefect.states import Completed, Failed, State
 from flows.alerts import alert_stopped
 from flows.nightly import run_night
 from flows.process import tune_process
-from warehouse.errors import Refusal
-from warehouse.workspace import Workspace
+from warehouse.errors import InputError
+from warehouse.store.workspace import Workspace
 
 Pipeline = Literal["exams", "conditions", "institutions"]
 
@@ -40,7 +40,7 @@ def nightly(
         time.sleep(1)
     try:
         night = run_night(place, pipelines, accept_shrink)
-    except Refusal as refusal:
+    except InputError as refusal:
         return Failed(message=str(refusal))
     for note in night.build.notes:
         (logger.warning if note.is_loud else logger.info)("%s: %s", note.dataset, note.text)

@@ -12,7 +12,7 @@ from tasks.exams.measurement.pipeline import measure, measure_in_order
 from tasks.exams.practice import load_practice
 from tasks.exams.school import load_school_test
 from tasks.exams.teaching.teach import teach_all
-from warehouse.exams.enem.layout import is_enem
+from warehouse.sources.enem.layout import is_enem
 
 
 @flow(validate_parameters=False)

@@ -19,9 +19,9 @@ from tasks.build import Build, Progress, explain
 from tasks.housekeeping import finish_erasures
 from tasks.publish import publish_run, record_run
 from tasks.steps import fingerprint
-from warehouse import release
-from warehouse.manifest import Manifest
-from warehouse.workspace import Workspace
+from warehouse.store import release
+from warehouse.store.manifest import Manifest
+from warehouse.store.workspace import Workspace
 
 PIPELINES: dict[str, Flow[[Build, Settings], None]] = {
     "exams": exams,

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from flows import temporary_server
 from flows.settings import Settings
-from warehouse.errors import Refusal
+from warehouse.errors import InputError
 
 
 def use_prefect_api(settings: Settings) -> None:
@@ -24,7 +24,7 @@ def _require_answer(url: str) -> None:
 
     with get_client(sync_client=True) as client:
         if client.api_healthcheck():
-            raise Refusal(
+            raise InputError(
                 f"Prefect at {urlsplit(url).netloc.rpartition('@')[2]}",
                 "the server did not answer.",
                 "Start it, or mend schedule.prefect_api_url in trilha.toml or PREFECT_API_URL.",

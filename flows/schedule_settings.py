@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import Field, SecretStr, field_validator
 
-from tasks.settings import Section
+from tasks.settings import SettingsSection
 
 
-class ScheduleSettings(Section):
+class ScheduleSettings(SettingsSection):
     cron: str = Field("0 2 * * *", description="When `trilha serve` starts the nightly run.")
     timezone: str = Field("America/Sao_Paulo", description="The time zone of that.")
     prefect_port: int = Field(4200, ge=1, le=65535, description="Prefect's port, on 127.0.0.1.")
@@ -43,7 +43,7 @@ class ScheduleSettings(Section):
         return timezone
 
 
-class AlertSettings(Section):
+class AlertSettings(SettingsSection):
     # A secret, so that it stays out of meta.runs: whoever knows a webhook's address can post to it.
     webhook_url: SecretStr | None = Field(
         None, description="Gets a POST of counts after a failed night, or when there are new flags."

@@ -7,12 +7,12 @@ from flows.schedule_settings import AlertSettings, ScheduleSettings
 from tasks.conditions.settings import ConditionSettings
 from tasks.exams.measurement.settings import MeasurementSettings
 from tasks.exams.teaching.settings import TeachingSettings
-from tasks.settings import ClusterSettings, RegistrySettings, ReleaseSettings, Section
-from warehouse.reading.toml import read_toml
-from warehouse.workspace import Workspace
+from tasks.settings import ClusterSettings, RegistrySettings, ReleaseSettings, SettingsSection
+from warehouse.sources.files.toml import read_toml
+from warehouse.store.workspace import Workspace
 
 
-class Settings(Section):
+class Settings(SettingsSection):
     measurement: MeasurementSettings = MeasurementSettings()
     teaching: TeachingSettings = TeachingSettings()
     conditions: ConditionSettings = ConditionSettings()

@@ -16,12 +16,12 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from tasks.settings import RegistrySettings
-from warehouse.errors import Refusal
-from warehouse.holds import Hold, holds
-from warehouse.inbox import InboxFile, list_inbox
-from warehouse.manifest import DatasetState, Source, latest_manifest
-from warehouse.store import Output
-from warehouse.workspace import INBOX_FOLDERS, Workspace, write_json
+from warehouse.errors import InputError
+from warehouse.sources.inbox import InboxFile, list_inbox
+from warehouse.store.exclusions import Hold, holds
+from warehouse.store.manifest import DatasetState, Source, latest_manifest
+from warehouse.store.outputs import Output
+from warehouse.store.workspace import INBOX_FOLDERS, Workspace, write_json
 
 if TYPE_CHECKING:
     from tasks.registry.client import Registry
@@ -67,7 +67,7 @@ class Build:
         for file in self.files:
             if not file.name.startswith(tuple(f"inbox/{folder}/" for folder in INBOX_FOLDERS)):
                 step = f"Move it into one of: {', '.join(INBOX_FOLDERS)}."
-                self.refuse(Refusal(file.name, "no pipeline reads this folder.", step))
+                self.refuse(InputError(file.name, "no pipeline reads this folder.", step))
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
         """Prefect sends a flow's parameters to a worker with each task. Of this one it gets the run's id."""
@@ -86,7 +86,7 @@ class Build:
                 found.setdefault(name, []).append(file)
             else:
                 step = f"Move it into inbox/{folder}/NAME/, where NAME names the dataset."
-                self.refuse(Refusal(file.name, "the file is in no dataset's folder.", step))
+                self.refuse(InputError(file.name, "the file is in no dataset's folder.", step))
         return found
 
     def recognise(self, file: InboxFile, look: Callable[[InboxFile], Any]) -> Any:
@@ -104,7 +104,7 @@ class Build:
             write_json(cache, known)
         return json.loads(json.dumps(known[key]))
 
-    def refuse(self, refusal: Refusal) -> None:
+    def refuse(self, refusal: InputError) -> None:
         """Fail the run over a file that belongs to no dataset."""
         self.refusals.append(refusal)
 
@@ -120,12 +120,12 @@ class Build:
             files = [file for file in found.get(name, ()) if file.identity not in withdrawn]
             if name in self.scopes or (name in self.before and name not in stored):
                 cause = f"another dataset is already called {name}."
-                self.refuse(Refusal(found[name][0].folder, cause, "Rename the folder and run again."))
+                self.refuse(InputError(found[name][0].folder, cause, "Rename the folder and run again."))
                 continue
             if name not in stored and (twin := self._renamed_from(files, stored - set(found))):
                 cause = f"it holds the same files as {twin}, which is already published."
                 step = f"Give the folder its old name, or type `trilha drop {twin}` to keep the new one."
-                self.refuse(Refusal(files[0].folder, cause, step))
+                self.refuse(InputError(files[0].folder, cause, step))
                 continue
             scope = Scope(self, name, pipeline, files, private, hold)
             is_held = hold.is_dropped or (hold.settings == self.settings_fingerprint and not scope.has_news)
@@ -266,7 +266,7 @@ class Scope:
         except Exception as error:
             self.fail(explain(error, self.dataset, self.private))
 
-    def fail(self, refusal: Refusal) -> None:
+    def fail(self, refusal: InputError) -> None:
         left = "stays as it was last published" if self.before else "is not published"
         lines = (
             f"{refusal.where}: {refusal.cause}",
@@ -276,18 +276,18 @@ class Scope:
         self.failure = self.failure or "\n".join(lines)
 
 
-def explain(error: Exception, where: str, private: bool) -> Refusal:
+def explain(error: Exception, where: str, private: bool) -> InputError:
     """Any error as a message. Libraries quote values, so a private error shows only its place."""
-    if isinstance(error, Refusal):
+    if isinstance(error, InputError):
         return error
     # DuckDB and SQLite say so only in words.
     is_full = any(words in str(error) for words in ("No space left", "disk is full"))
     if is_full or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-        return Refusal(where, "the disk is full.", "Free some space and run again.")
+        return InputError(where, "the disk is full.", "Free some space and run again.")
     frames = traceback.extract_tb(error.__traceback__)[-8:]
     trail = " > ".join(f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames)
     detail = "" if private else f": {error}"
-    return Refusal(
+    return InputError(
         where,
         f"{type(error).__name__}{detail} (at {trail}).",
         "Run again. If it fails the same way, report this message as a fault in Trilha.",

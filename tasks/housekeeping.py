@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from tasks.publish import make_current, news, publish, rebuild
 from tasks.settings import ReleaseSettings
-from warehouse import release
-from warehouse.assembly import discard_bases
-from warehouse.erasure import purge_store, record_erasure
-from warehouse.errors import Refusal
-from warehouse.holds import holds
-from warehouse.manifest import DatasetState, Manifest, encode, kept_manifests
-from warehouse.workspace import Workspace
+from warehouse.errors import InputError
+from warehouse.store import release
+from warehouse.store.assembly import discard_bases
+from warehouse.store.erasure import purge_store, record_erasure
+from warehouse.store.exclusions import holds
+from warehouse.store.manifest import DatasetState, Manifest, encode, kept_manifests
+from warehouse.store.workspace import Workspace
 
 if TYPE_CHECKING:
     from tasks.registry.client import Registry
@@ -96,7 +96,7 @@ def _rollback_target(workspace: Workspace) -> tuple[Manifest, Manifest]:
     dropped = {name for name, hold in holds(workspace).items() if hold.is_dropped}
     current = manifests[0]
     if current.parent_id not in by_id:
-        raise Refusal(
+        raise InputError(
             current.release_id,
             "no earlier release is kept.",
             "To take a dataset out, type `trilha drop DATASET`. releases.keep sets how many are kept.",
@@ -104,7 +104,7 @@ def _rollback_target(workspace: Workspace) -> tuple[Manifest, Manifest]:
     target = by_id[current.parent_id]
     datasets = {name: state for name, state in target.datasets.items() if name not in dropped}
     if datasets == current.datasets:
-        raise Refusal(
+        raise InputError(
             current.release_id,
             "this release differs from the one before only by a drop, which a rollback does not undo.",
             "Type `trilha restore DATASET`, then `trilha run`.",
@@ -124,8 +124,8 @@ def _restore_champions(
             registry.decide(name, live, "withdrawn", reason, by=getpass.getuser())
 
 
-def _unknown(dataset: str, choices: set[str], cause: str) -> Refusal:
+def _unknown(dataset: str, choices: set[str], cause: str) -> InputError:
     near = difflib.get_close_matches(dataset, choices, n=1)
-    return Refusal(
+    return InputError(
         dataset, cause, f"Did you mean {near[0]}?" if near else "`trilha status` lists the datasets."
     )

@@ -6,10 +6,11 @@ from pathlib import Path
 from tasks.build import Build
 from tasks.settings import ReleaseSettings
 from tasks.steps import fingerprint
-from warehouse import catalog, release
-from warehouse.manifest import Manifest, encode
-from warehouse.meta_tables import CHECKS
-from warehouse.workspace import Workspace, database_name
+from warehouse.schema import catalog
+from warehouse.schema.meta import CHECKS
+from warehouse.store import release
+from warehouse.store.manifest import Manifest, encode
+from warehouse.store.workspace import Workspace, database_name
 
 
 def record_run(build: Build) -> None:

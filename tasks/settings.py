@@ -3,17 +3,17 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     """A table of `trilha.toml`. Each field's description becomes its comment in `trilha init`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class RegistrySettings(Section):
+class RegistrySettings(SettingsSection):
     tracking_uri: str | None = Field(None, description="An MLflow server to use in place of mlflow.db.")
 
 
-class ReleaseSettings(Section):
+class ReleaseSettings(SettingsSection):
     keep: int = Field(3, ge=2, description="Releases kept, the current one included.")
     analysts_group: str | None = Field(
         None, description="The group that may read warehouse.duckdb and reports."
@@ -21,7 +21,7 @@ class ReleaseSettings(Section):
     counsellors_group: str | None = Field(None, description="The group that may read restricted.duckdb.")
 
 
-class ClusterSettings(Section):
+class ClusterSettings(SettingsSection):
     scheduler: str | None = Field(
         None, description="A Dask scheduler whose workers see the workspace at the same path."
     )

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from tasks.build import Scope, explain
 from tasks.steps import Job, Step, Work
-from warehouse.erasure import keep_out_erased
-from warehouse.errors import Refusal
-from warehouse.inbox import InboxFile
-from warehouse.manifest import Source
-from warehouse.meta_tables import QUARANTINED
-from warehouse.store import Output
+from warehouse.errors import InputError
+from warehouse.schema.meta import QUARANTINED
+from warehouse.sources.inbox import InboxFile
+from warehouse.store.erasure import keep_out_erased
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Output
 
 LARGEST_SHRINK = 0.05
 FORMATS = (".gz", ".zip", ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl")
@@ -87,17 +87,17 @@ def _read_the_good(
     scope: Scope, files: list[InboxFile], read: Callable[[list[InboxFile]], dict[str, Output]]
 ) -> dict[str, Output]:
     """All side by side or, if that fails, one at a time. What was read the first time is in the store."""
-    with suppress(Refusal, OSError):
+    with suppress(InputError, OSError):
         return read(files)
     loaded: dict[str, Output] = {}
     for file in files:
         try:
             loaded |= read([file])
-        except (Refusal, OSError) as error:
+        except (InputError, OSError) as error:
             refusal = explain(error, file.name, scope.private)
             where = refusal.where if refusal.where.startswith(file.name) else file.name
             cause = f"{refusal.cause}\nNothing in this file was loaded. The other files do not wait for it."
-            scope.build.refuse(Refusal(where, cause, refusal.next_step))
+            scope.build.refuse(InputError(where, cause, refusal.next_step))
     return loaded
 
 
@@ -130,7 +130,7 @@ def _is_replaced(scope: Scope, old: Source, newer: list[Source]) -> bool:
         return False
     had, has = (source.output.facts.get("rows_read", 0) for source in (old, new))
     if has < had * (1 - LARGEST_SHRINK) and not scope.build.accept_shrink:
-        raise Refusal(
+        raise InputError(
             new.name,
             f"it has {has:,} rows, and the version that it replaces had {had:,}. It may have been cut short.",
             "Copy the whole file again or, if those rows are meant to go, type `trilha run --accept-shrink`.",

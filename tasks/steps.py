@@ -18,11 +18,11 @@ from prefect.cache_policies import NO_CACHE
 from pydantic import BaseModel
 
 from tasks.build import Scope, explain
-from warehouse.errors import Refusal
-from warehouse.inbox import InboxFile
-from warehouse.manifest import Source
-from warehouse.store import Draft, Facts, Output, dataset_folder
-from warehouse.views import query
+from warehouse.errors import InputError
+from warehouse.sources.inbox import InboxFile
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Draft, Facts, Output, dataset_folder
+from warehouse.store.views import query
 
 P = ParamSpec("P")
 
@@ -83,7 +83,7 @@ class Job:
 
 def is_passing(_task: Any, _run: Any, state: Any) -> bool:
     """Prefect's retry condition: bad data is not retried."""
-    return not isinstance(state.result(raise_on_failure=False), Refusal)
+    return not isinstance(state.result(raise_on_failure=False), InputError)
 
 
 @task(cache_policy=NO_CACHE, retries=2, retry_delay_seconds=RETRY_DELAYS, retry_condition_fn=is_passing)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from expectations.suite import Suite, declared_suite
 from tasks.build import Scope
 from tasks.steps import Work, step
-from warehouse.errors import Refusal
-from warehouse.meta_tables import CHECKS
-from warehouse.store import Facts, Output
-from warehouse.views import tables_in
-from warehouse.workspace import write_json
+from warehouse.errors import InputError
+from warehouse.schema.meta import CHECKS
+from warehouse.store.outputs import Facts, Output
+from warehouse.store.views import tables_in
+from warehouse.store.workspace import write_json
 
 RESULTS = "results.json"
 
@@ -25,7 +25,7 @@ def validate(scope: Scope, outputs: Sequence[Output], *suites: Suite, given: Seq
         scope.failed_checks.append(checked)
         files = ", ".join(source.name for source in scope.sources[:4]) or scope.dataset
         causes = "; ".join(cause for cause, _ in failures)
-        raise Refusal(
+        raise InputError(
             files, f"these checks failed: {causes}.", " ".join(dict.fromkeys(s for _, s in failures))
         )
     scope.publish(*outputs, checked)

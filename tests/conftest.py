@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from warehouse import inbox
 from warehouse.database import read_only
-from warehouse.workspace import Workspace
+from warehouse.sources import inbox
+from warehouse.store.workspace import Workspace
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -40,7 +40,7 @@ class Site:
             return connection.execute(sql, parameters).fetchall()
 
     def command(self, *arguments):
-        """Run `trilha ARGUMENTS` in this process. A Refusal is the result's `exception`."""
+        """Run `trilha ARGUMENTS` in this process. An InputError is the result's `exception`."""
         from typer.testing import CliRunner
 
         from trilha.cli import app

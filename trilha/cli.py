@@ -7,7 +7,7 @@ import typer
 
 from trilha.commands import demo, housekeeping, init, models, query, review, run, serve, status, student
 from trilha.terminal import errors, plain
-from warehouse.errors import Refusal
+from warehouse.errors import InputError
 
 app = typer.Typer(
     help="Turn the files in an inbox into checked DuckDB tables and registered models.",
@@ -37,13 +37,13 @@ app.add_typer(review.app, name="review")
 def main() -> None:
     try:
         app()
-    except Refusal as refusal:
+    except InputError as refusal:
         _stop(refusal)
     except PermissionError as error:
         step = "Use the account that owns the workspace. Analysts and counsellors can use `trilha query`."
-        _stop(Refusal(str(error.filename), "this account may not use it.", step))
+        _stop(InputError(str(error.filename), "this account may not use it.", step))
 
 
-def _stop(refusal: Refusal) -> None:
+def _stop(refusal: InputError) -> None:
     errors.print(plain(refusal), style="red")
     sys.exit(1)

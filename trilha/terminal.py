@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from warehouse.workspace import Workspace
+from warehouse.store.workspace import Workspace
 
 DEFAULT_WORKSPACE = Path("workspace")
 WorkspaceOption = Annotated[

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from warehouse import catalog
-from warehouse.tables import Column, Table
-from warehouse.workspace import database_name
+from warehouse.schema import catalog
+from warehouse.schema.tables import Column, Table
+from warehouse.store.workspace import database_name
 
 INTRODUCTION = """\
 # Data dictionary

@@ -1,7 +1,7 @@
 """The one kind of error that users are meant to read."""
 
 
-class Refusal(Exception):
+class InputError(Exception):
     """Something a person must put right, so it is never retried.
 
     Its text reaches the terminal, the ledger and Prefect's records: it names files, lines and

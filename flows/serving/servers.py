@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flows.serving.supervisor import login_file
 from flows.settings import Settings
-from warehouse.workspace import Workspace
+from warehouse.store.workspace import Workspace
 
 # The browser, too, may fetch only from the server that it is looking at.
 POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'self'"

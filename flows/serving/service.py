@@ -8,8 +8,8 @@ from pathlib import Path
 
 from flows.serving.supervisor import stop_tree
 from flows.settings import read_settings
-from warehouse.errors import Refusal
-from warehouse.workspace import Workspace
+from warehouse.errors import InputError
+from warehouse.store.workspace import Workspace
 
 
 def main(name: str, *descriptor: str) -> None:
@@ -44,5 +44,5 @@ def _end_with_the_supervisor(lifeline: int) -> None:
 if __name__ == "__main__":
     try:
         main(*sys.argv[1:])
-    except Refusal as refusal:
+    except InputError as refusal:
         sys.exit(str(refusal))

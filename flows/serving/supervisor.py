@@ -13,8 +13,8 @@ import psutil
 from filelock import FileLock, Timeout
 
 from flows.settings import Settings
-from warehouse.errors import Refusal
-from warehouse.workspace import Workspace
+from warehouse.errors import InputError
+from warehouse.store.workspace import Workspace
 
 LOOPBACK = "127.0.0.1"
 GRACE_SECONDS = 20
@@ -68,7 +68,7 @@ def _claim(workspace: Workspace, stack: ExitStack) -> None:
         stack.enter_context(FileLock(workspace.store / "serve.lock", timeout=0, mode=0o600))
     except Timeout:
         step = "Use that one, or stop it first."
-        raise Refusal(str(workspace.root), "`trilha serve` is already running here.", step) from None
+        raise InputError(str(workspace.root), "`trilha serve` is already running here.", step) from None
 
 
 def _listen(name: str, port: int) -> socket.socket:
@@ -76,7 +76,7 @@ def _listen(name: str, port: int) -> socket.socket:
         return socket.create_server((LOOPBACK, port))
     except OSError as error:
         step = f"Set {name}_port under [schedule] in trilha.toml to a free port."
-        raise Refusal(f"{LOOPBACK}:{port}", f"{os.strerror(error.errno or 0).lower()}.", step) from None
+        raise InputError(f"{LOOPBACK}:{port}", f"{os.strerror(error.errno or 0).lower()}.", step) from None
 
 
 def _environment(workspace: Workspace, settings: Settings) -> dict[str, str]:
@@ -117,4 +117,4 @@ def _start(
 
 def _await_ready(name: str, process: "subprocess.Popen[bytes]") -> None:
     if not (process.stdout and process.stdout.readline()):
-        raise Refusal("trilha serve", f"the {name} service did not start.", "Its message is above.")
+        raise InputError("trilha serve", f"the {name} service did not start.", "Its message is above.")

@@ -20,8 +20,8 @@ from prefect.workers.process import ProcessWorker
 
 from flows.deployments import nightly
 from flows.schedule_settings import ScheduleSettings
-from warehouse.errors import Refusal
-from warehouse.workspace import Workspace
+from warehouse.errors import InputError
+from warehouse.store.workspace import Workspace
 
 
 def declared_deployments() -> list[dict[str, Any]]:
@@ -38,7 +38,7 @@ def work(workspace: Workspace, schedule: ScheduleSettings, ready: Callable[[], N
         if not schedule.prefect_api_url:
             raise
         answer = getattr(error, "response", None)
-        raise Refusal(
+        raise InputError(
             f"Prefect at {urlsplit(schedule.prefect_api_url).netloc.rpartition('@')[2]}",
             f"the server answered {answer.status_code}." if answer else "the server did not answer.",
             "Check schedule.prefect_api_url, and PREFECT_API_AUTH_STRING or PREFECT_API_KEY if it needs one.",
@@ -79,7 +79,7 @@ def _require_ours(client: SyncPrefectClient, name: str, workspace: Workspace) ->
     with suppress(ObjectNotFound):
         owner = client.read_deployment_by_name(name).parameters.get("workspace")
         if owner not in (None, str(workspace.root)):
-            raise Refusal(
+            raise InputError(
                 name,
                 f"this deployment already runs the workspace {owner}.",
                 "Give schedule.work_pool another name or, if the workspace moved, delete the deployment.",

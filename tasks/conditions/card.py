@@ -11,8 +11,8 @@ from models.conditions.training import Candidate
 from tasks.conditions.served import Evaluation, Row
 from tasks.conditions.settings import ConditionSettings
 from tasks.registry.card import escape, table
-from warehouse.conditions.tables import NOTICE
-from warehouse.manifest import Source
+from warehouse.schema.conditions import NOTICE
+from warehouse.store.manifest import Source
 
 CARD = """\
 # Text screening model ({kind})

@@ -9,12 +9,12 @@ import pyarrow as pa
 from tasks.build import Scope
 from tasks.sources import quarantine
 from tasks.steps import Work, step
-from warehouse.conditions.readers import label_key, labelled_rows, open_texts
-from warehouse.conditions.tables import LABELLED_ROWS, LABELLED_TEXTS
-from warehouse.errors import Refusal
-from warehouse.inbox import InboxFile
-from warehouse.manifest import Source
-from warehouse.store import Facts, Output
+from warehouse.errors import InputError
+from warehouse.schema.conditions import LABELLED_ROWS, LABELLED_TEXTS
+from warehouse.sources.inbox import InboxFile
+from warehouse.sources.texts import label_key, labelled_rows, open_texts
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Facts, Output
 
 MIN_TEXTS, MAX_LABELS, MAX_TEXTS = 10, 50, 500_000
 REPEATED, CONFLICTING, RARE = (
@@ -64,7 +64,7 @@ def assemble_corpus(work: Work, sources: list[Source], history: History) -> None
 
     if (size := sum(source.output.facts["rows_read"] for source in sources)) > MAX_TEXTS:
         cause = f"the corpus has {size:,} rows, above the limit of {MAX_TEXTS:,}."
-        raise Refusal("inbox/texts/labelled", cause, "Use a sample of it.")
+        raise InputError("inbox/texts/labelled", cause, "Use a sample of it.")
     copies: dict[str, list[Row]] = defaultdict(list)
     for source in sources:
         for row in source.output.read(LABELLED_ROWS).to_pylist():
@@ -104,7 +104,7 @@ def _one_row_each(work: Work, copies: dict[str, list[Row]]) -> tuple[dict[str, R
     sizes = Counter(next(iter(found)) for found in labels.values() if len(found) == 1)
     common = {key for key, size in sizes.items() if size >= MIN_TEXTS}
     if not 2 <= len(common) <= MAX_LABELS:
-        raise Refusal(
+        raise InputError(
             "inbox/texts/labelled",
             f"{len(common)} labels have {MIN_TEXTS} distinct texts or more, "
             f"and a corpus needs 2 to {MAX_LABELS}.",

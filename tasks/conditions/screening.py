@@ -13,11 +13,11 @@ from tasks.build import Scope
 from tasks.conditions.training import REFERENCE, WATCHED
 from tasks.registry.register import Champion
 from tasks.steps import Work, step
-from warehouse.conditions.queue import FLAG_COLUMNS, Flag, edition, live_queue, raise_flags
-from warehouse.conditions.tables import NO_MODEL, NOTICE, OPEN_FLAGS, PREDICTIONS, STUDENT_TEXTS
-from warehouse.ledger import Ledger
-from warehouse.manifest import Source
-from warehouse.store import Facts, Output
+from warehouse.schema.conditions import NO_MODEL, NOTICE, OPEN_FLAGS, PREDICTIONS, STUDENT_TEXTS
+from warehouse.store.ledger import Ledger
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Facts, Output
+from warehouse.store.queue import FLAG_COLUMNS, Flag, edition, live_queue, raise_flags
 
 PARTS_A_TASK = 4
 IDS = ["roster", "student_id", "text_id", "text_key"]

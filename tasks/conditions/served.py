@@ -13,9 +13,9 @@ from models.conditions.metrics import confusion, of_label, overall
 from models.conditions.screener import Screener, Screening
 from models.estimates import Estimate
 from tasks.registry.pyfunc import output_holding
-from warehouse.conditions.readers import label_key
-from warehouse.conditions.tables import LABELLED_TEXTS, NOTICE
-from warehouse.store import Output
+from warehouse.schema.conditions import LABELLED_TEXTS, NOTICE
+from warehouse.sources.texts import label_key
+from warehouse.store.outputs import Output
 
 LENGTHS = {
     "up to 20 words": (0, 20),

@@ -4,10 +4,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from tasks.settings import Section
+from tasks.settings import SettingsSection
 
 
-class ConditionSettings(Section):
+class ConditionSettings(SettingsSection):
     risk_labels: tuple[str, ...] = Field(
         ("Suicidal",), min_length=1, description="The corpus's labels that send a text to review."
     )

@@ -10,11 +10,11 @@ import pyarrow.parquet as pq
 from tasks.build import Build, Note, Scope
 from tasks.sources import quarantine
 from tasks.steps import Work, step
-from warehouse.conditions.readers import WITH_KEYS, open_texts, roster_of, student_batches, written_times
-from warehouse.conditions.tables import STUDENT_ROWS, STUDENT_TEXTS, STUDENTS
-from warehouse.inbox import DOCUMENTS, STRAY_PREFIXES, InboxFile
-from warehouse.manifest import Source
-from warehouse.store import Facts, Output, scan
+from warehouse.schema.conditions import STUDENT_ROWS, STUDENT_TEXTS, STUDENTS
+from warehouse.sources.inbox import DOCUMENTS, STRAY_PREFIXES, InboxFile
+from warehouse.sources.texts import WITH_KEYS, open_texts, roster_of, student_batches, written_times
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Facts, Output, scan
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from tasks.build import Scope
 from tasks.registry.register import Champion
 from tasks.steps import Work, step
-from warehouse.conditions.disclosure import REFRESH_STUDENTS, suppress
-from warehouse.conditions.tables import COUNTED, NO_LABEL, SUMMARY
-from warehouse.manifest import kept_manifests
-from warehouse.store import Output, scan
-from warehouse.tables import literal
+from warehouse.schema.conditions import COUNTED, NO_LABEL, SUMMARY
+from warehouse.schema.disclosure import REFRESH_STUDENTS, suppress
+from warehouse.schema.tables import literal
+from warehouse.store.manifest import kept_manifests
+from warehouse.store.outputs import Output, scan
 
 
 @dataclass(frozen=True)

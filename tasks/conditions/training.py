@@ -12,11 +12,11 @@ from tasks.conditions.settings import ConditionSettings
 from tasks.registry.candidate import Gate, candidate, evidence_folder, model_folder
 from tasks.registry.register import Champion, register
 from tasks.steps import Work, step
-from warehouse.conditions.readers import label_key
-from warehouse.conditions.tables import CONFUSION, LABELLED_TEXTS, METRICS, ROLE
-from warehouse.errors import Refusal
-from warehouse.manifest import Source
-from warehouse.store import Facts, Output
+from warehouse.errors import InputError
+from warehouse.schema.conditions import CONFUSION, LABELLED_TEXTS, METRICS, ROLE
+from warehouse.sources.texts import label_key
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Facts, Output
 
 if TYPE_CHECKING:
     from models.conditions.encoder import Encoder
@@ -48,7 +48,7 @@ def train_and_register(
             if registration.failed_gates
             else "Type `trilha models promote`."
         )
-        raise Refusal(
+        raise InputError(
             FOLDER, cause, f"{step} Until there is a champion, every student's text goes to review."
         )
     if registration.failed_gates:
@@ -75,7 +75,7 @@ def train_screener(work: Work, corpus: Output, sources: list[Source], settings: 
 
     frequency, fitted = text_frequency(examples.texts), {}
     if not frequency.max() >= 3:
-        raise Refusal(
+        raise InputError(
             FOLDER, "the texts have no words in common.", "Check that the text column holds the texts."
         )
     if "linear" in kinds:
@@ -169,7 +169,7 @@ def _examples(corpus: Output) -> tuple["Examples", dict[str, int]]:
     }
     if min(sizes["train"], sizes["validation"], sizes["test"]) < MIN_HELD_OUT:
         groups_found = len({row["family_id"] for row in rows})
-        raise Refusal(
+        raise InputError(
             FOLDER,
             f"its {len(rows):,} distinct texts form {groups_found:,} groups of near duplicates "
             "or of one author, too few to hold some out for validation and testing.",
@@ -191,7 +191,7 @@ def _risk_labels(work: Work, examples: "Examples", settings: ConditionSettings) 
     setting = "risk_labels under [conditions] in trilha.toml"
     found = [name for name in examples.names if wanted.pop(label_key(name), None)]
     if not found or len(found) == len(examples.names):
-        raise Refusal(
+        raise InputError(
             FOLDER,
             f"{'every one' if found else 'none'} of its labels ({', '.join(examples.names)}) "
             f"is a risk label ({', '.join(settings.risk_labels)}), "
@@ -203,7 +203,7 @@ def _risk_labels(work: Work, examples: "Examples", settings: ConditionSettings) 
     sizes = Counter(examples.names[label] for label in examples.labels)
     needed = texts_needed(settings.risk_recall)
     if sizes[rarest := min(found, key=sizes.__getitem__)] < needed:
-        raise Refusal(
+        raise InputError(
             FOLDER,
             f"{sizes[rarest]} texts outside the test split have the label {rarest}, "
             f"and promising {settings.risk_recall:.0%} recall takes {needed}.",
@@ -219,11 +219,11 @@ def _encoder(source: str, labels: int) -> "Encoder":
         return Encoder(source, labels)
     except ModuleNotFoundError:
         step = 'Install it with `pip install ".[encoder]"`, or remove conditions.encoder.'
-        raise Refusal("trilha.toml", "an encoder needs transformers.", step) from None
+        raise InputError("trilha.toml", "an encoder needs transformers.", step) from None
     except (OSError, ValueError) as error:
         cause = f"the encoder {source} could not be loaded: {str(error).strip().splitlines()[0]}"
         step = "Check the name and the connection, or name a folder that `save_pretrained` wrote."
-        raise Refusal("trilha.toml", cause, step) from None
+        raise InputError("trilha.toml", cause, step) from None
 
 
 def _gates(results: dict[str, "Estimate"], threshold_texts: int, recall: float) -> list[Gate]:

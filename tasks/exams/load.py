@@ -2,10 +2,10 @@
 
 from tasks.build import Build, Scope
 from tasks.exams.load_enem import enem_files, hold_back_damaged
-from warehouse.errors import Refusal
-from warehouse.exams.core_tables import ASSESSMENTS
-from warehouse.exams.enem.layout import is_enem
-from warehouse.store import Output
+from warehouse.errors import InputError
+from warehouse.schema.exams.core import ASSESSMENTS
+from warehouse.sources.enem.layout import is_enem
+from warehouse.store.outputs import Output
 
 
 def open_exams(build: Build) -> list[Scope]:
@@ -14,7 +14,7 @@ def open_exams(build: Build) -> list[Scope]:
     for name, files in build.subfolders("assessments").items():
         if is_enem(name):
             cause, step = f"{name} is the name of INEP's own data.", f"Rename the folder, as in mock-{name}."
-            build.refuse(Refusal(f"inbox/assessments/{name}", cause, step))
+            build.refuse(InputError(f"inbox/assessments/{name}", cause, step))
         else:
             found[name] = files
     scopes = build.open("exams", found)

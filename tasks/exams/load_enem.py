@@ -12,18 +12,18 @@ from tasks.build import Build, Scope
 from tasks.sources import load_sources, quarantine
 from tasks.steps import Work, step
 from tasks.validate import validate
-from warehouse.errors import Refusal
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.enem import recognition
-from warehouse.exams.enem.assembly import assemble_year
-from warehouse.exams.enem.booklets import Papers
-from warehouse.exams.enem.item_file import read_item_file, read_printed, save_printed
-from warehouse.exams.enem.layout import WHERE_TO_PUT, dataset_name
-from warehouse.exams.enem.loaded import LoadedFile
-from warehouse.exams.enem.recognition import ITEMS, NO_ANSWERS, ROWS
-from warehouse.inbox import InboxFile
-from warehouse.manifest import Source
-from warehouse.store import Facts, Output
+from warehouse.errors import InputError
+from warehouse.responses.assessment import Assessment
+from warehouse.sources.enem import recognition
+from warehouse.sources.enem.assembly import assemble_year
+from warehouse.sources.enem.booklets import Papers
+from warehouse.sources.enem.item_file import read_item_file, read_printed, save_printed
+from warehouse.sources.enem.layout import WHERE_TO_PUT, dataset_name
+from warehouse.sources.enem.loaded import LoadedFile
+from warehouse.sources.enem.recognition import ITEMS, NO_ANSWERS, ROWS
+from warehouse.sources.inbox import InboxFile
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Facts, Output
 
 _INEP_NAME = re.compile(
     r"inbox/enem/(?:.*/)?(?:microdados_enem|itens_prova|resultados)_(20\d\d)[^/]*\.(?:csv|zip|gz)$",
@@ -61,7 +61,9 @@ def enem_files(build: Build) -> dict[str, list[InboxFile]]:
                 if found["kind"] == ITEMS
                 else "Copy the whole file again, with NU_ANO."
             )
-            build.refuse(Refusal(file.name, "none of its rows shows it to be of a year from 2009 on.", step))
+            build.refuse(
+                InputError(file.name, "none of its rows shows it to be of a year from 2009 on.", step)
+            )
     return files
 
 
@@ -99,7 +101,7 @@ def load_enem_file(work: Work, file: InboxFile, year: int) -> Facts:
         printed, account = read_item_file(table)
         save_printed(printed, work.path)
     else:
-        from warehouse.exams.enem.microdata import MicrodataLoader  # imports numba
+        from warehouse.sources.enem.microdata import MicrodataLoader  # imports numba
 
         account, facts = MicrodataLoader(table, year, cache(lambda: recognition.years_in(file))).load(
             work.path
@@ -115,7 +117,7 @@ def assemble_enem_year(work: Work, year: int, sources: Sequence[Source]) -> Fact
     row_sources = [source for source in sources if source.output.facts["kind"] == ROWS]
     item_sources = [source for source in sources if source not in row_sources]
     if not item_sources:
-        raise Refusal(
+        raise InputError(
             row_sources[0].name,
             "its rows use booklets that no item file describes.",
             f"Put ITENS_PROVA_{year}.csv {WHERE_TO_PUT}",
@@ -182,7 +184,7 @@ def _require_answers(build: Build, file: InboxFile, years: list[int], with_rows:
         else f"MICRODADOS_ENEM_{year}.csv"
     )
     build.refuse(
-        Refusal(
+        InputError(
             file.name,
             "it describes candidates but holds no answers (TX_RESPOSTAS_*), so nothing can be scored.",
             f"Put {needed} and ITENS_PROVA_{year or '<year>'}.csv {WHERE_TO_PUT}",

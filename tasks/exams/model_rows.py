@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tasks.steps import Work
-from warehouse.tables import Table
+from warehouse.schema.tables import Table
 
 
 def write_rows(work: Work, version: str, tables: Mapping[Table, Sequence[Mapping[str, Any]]]) -> None:

@@ -14,14 +14,14 @@ from tasks.build import Build, Scope
 from tasks.sources import load_sources, quarantine
 from tasks.steps import Work, step
 from tasks.validate import validate
-from warehouse.errors import Refusal
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.practice import ANSWER_COLUMNS, known_practice, read_practice
-from warehouse.inbox import InboxFile
-from warehouse.manifest import Source
-from warehouse.reading.account import Tally
-from warehouse.reading.table import open_table
-from warehouse.store import Facts, Output
+from warehouse.errors import InputError
+from warehouse.responses.assessment import Assessment
+from warehouse.sources.files.account import Tally
+from warehouse.sources.files.table import open_table
+from warehouse.sources.inbox import InboxFile
+from warehouse.sources.school.practice import ANSWER_COLUMNS, known_practice, read_practice
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Facts, Output
 
 DATASET = "practice"
 ROWS = "rows.parquet"
@@ -61,7 +61,7 @@ def _load(scope: Scope, assessments: Mapping[str, Output]) -> None:
     accepted = {source.identity for source in scope.before.sources} if scope.before else set()
     for source, refusal in zip(sources, matched.facts["refusals"], strict=True):
         if refusal and source.identity not in accepted:
-            raise Refusal(source.name, *refusal)
+            raise InputError(source.name, *refusal)
     validate(scope, [*(source.output for source in sources), matched])
 
 
@@ -90,7 +90,7 @@ def match_practice(work: Work, sources: list[Source], outputs: dict[str, Output]
         try:
             tally.account(loaded)
             refusals.append(None)
-        except Refusal as refusal:
+        except InputError as refusal:
             refusals.append((refusal.cause, refusal.next_step))
     rows = pa.concat_tables(known)
     rows = rows.take(pc.sort_indices(rows["time"].cast(pa.int64()).fill_null(-(2**63))))

@@ -11,21 +11,22 @@ from tasks.build import Scope
 from tasks.sources import load_sources, quarantine
 from tasks.steps import Work, step
 from tasks.validate import validate
-from warehouse.errors import Refusal
-from warehouse.exams import school, school_files
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.enem.layout import is_enem
-from warehouse.exams.mock_papers import Paper, paper_id
-from warehouse.exams.saving import write_assessment
-from warehouse.exams.school_cells import ResponseFile
-from warehouse.exams.school_design import Design, enem_id
-from warehouse.exams.school_marking import Item
-from warehouse.inbox import InboxFile
-from warehouse.manifest import Source
-from warehouse.reading.account import Tally
-from warehouse.reading.table import open_table
-from warehouse.reading.toml import read_toml
-from warehouse.store import Facts, Output
+from warehouse.errors import InputError
+from warehouse.responses.assessment import Assessment
+from warehouse.responses.saving import write_assessment
+from warehouse.sources.enem.layout import is_enem
+from warehouse.sources.files.account import Tally
+from warehouse.sources.files.table import open_table
+from warehouse.sources.files.toml import read_toml
+from warehouse.sources.inbox import InboxFile
+from warehouse.sources.school import assembly as school
+from warehouse.sources.school import columns as school_columns
+from warehouse.sources.school.cells import ResponseFile
+from warehouse.sources.school.design import AssessmentDesign, enem_id
+from warehouse.sources.school.marking import Item
+from warehouse.sources.school.mock_papers import PastExam, paper_id
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Facts, Output
 
 ROWS = "rows.parquet"
 SHEETS = "sheets.parquet"
@@ -47,7 +48,7 @@ class Reserved:
 class Plan:
     """What the small files say: assessment.toml, the items, and the year of a whole past paper."""
 
-    design: Design
+    design: AssessmentDesign
     items: list[Item]
     paper: str | None
 
@@ -64,8 +65,8 @@ def load_school_test(scope: Scope, enem: Mapping[str, Output]) -> Output:
     return assembled
 
 
-def design_of(assembled: Output) -> Design:
-    return Design.model_validate(assembled.facts["design"])
+def design_of(assembled: Output) -> AssessmentDesign:
+    return AssessmentDesign.model_validate(assembled.facts["design"])
 
 
 def reserved_papers(outputs: Iterable[Output], roster: str) -> Reserved:
@@ -85,24 +86,24 @@ def reserved_papers(outputs: Iterable[Output], roster: str) -> Reserved:
 def read_school_file(work: Work, file: InboxFile) -> Facts:
     name = PurePosixPath(file.name.lower())
     if ".toml" in name.suffixes:
-        design = read_toml(file.path, file.name, Design)
+        design = read_toml(file.path, file.name, AssessmentDesign)
         return {"role": "design", "design": design.model_dump(mode="json")}
     expect = (
-        *school_files.STUDENT,
-        *school_files.ITEM,
-        *school_files.CORRECT,
+        *school_columns.STUDENT,
+        *school_columns.ITEM,
+        *school_columns.CORRECT,
         "id",
         "aluno",
         "co_item",
         "answer_key",
     )
     table = open_table(file.path, file.name, file.member, expect)
-    if school_files.is_item_list(table, name.name):
-        items = school_files.read_items(table)
+    if school_columns.is_item_list(table, name.name):
+        items = school_columns.read_items(table)
         account = table.account(len(items))
         facts: Facts = {"role": "items", "items": items}
     else:
-        rows, shape = school_files.read_responses(table)
+        rows, shape = school_columns.read_responses(table)
         account = table.account(rows.num_rows)
         pq.write_table(
             rows, work.path / ROWS, write_statistics=False, use_dictionary=_repetitive(rows.column_names)
@@ -125,10 +126,10 @@ def assemble_school_test(work: Work, responses: list[Source], plan: Plan, enem: 
     where, design = f"inbox/assessments/{work.dataset}", plan.design
     files, years = [_stored(source) for source in responses], {n: Assessment(o.path) for n, o in enem.items()}
     if plan.paper and not files:
-        test = school.announced_paper(Paper(years, plan.paper, where), design)
+        test = school.announced_paper(PastExam(years, plan.paper, where), design)
         work.say("There are no responses yet. Meanwhile its paper is kept out of the study plans.")
     elif plan.paper:
-        test = school.past_paper(files, Paper(years, plan.paper, where), design, where)
+        test = school.past_paper(files, PastExam(years, plan.paper, where), design, where)
     else:
         test = school.own_test(files, [dict(item) for item in plan.items], design, years, where)
     for source, account in zip(responses, test.accounts, strict=True):
@@ -161,12 +162,12 @@ def with_role(sources: list[Source], role: str) -> list[Source]:
     return [source for source in sources if source.output.facts["role"] == role]
 
 
-def _design(sources: list[Source]) -> Design:
+def _design(sources: list[Source]) -> AssessmentDesign:
     designs = with_role(sources, "design")
     if len(designs) > 1:
         where, step = " and ".join(each.name for each in designs), "Keep one, named assessment.toml."
-        raise Refusal(where, "a test can have only one settings file.", step)
-    return design_of(designs[0].output) if designs else Design()
+        raise InputError(where, "a test can have only one settings file.", step)
+    return design_of(designs[0].output) if designs else AssessmentDesign()
 
 
 def plan_of(sources: list[Source], where: str) -> Plan:
@@ -174,7 +175,7 @@ def plan_of(sources: list[Source], where: str) -> Plan:
     if not responses and design.enem_year:
         return Plan(design, [], f"enem-{design.enem_year}")
     if not responses:
-        raise Refusal(where, "there is no responses file.", "Add responses.csv, with a student_id column.")
+        raise InputError(where, "there is no responses file.", "Add responses.csv, with a student_id column.")
     items = school.merged_items(
         {each.name: each.output.facts["items"] for each in with_role(sources, "items")}
     )
@@ -183,7 +184,7 @@ def plan_of(sources: list[Source], where: str) -> Plan:
     points = any({"enem_item", "number", "enem_year"} & set(item) for item in items)
     names_booklets = design.booklet or any(each.output.facts["names_booklets"] for each in responses)
     if design.booklet and not years and not any(map(paper_id, items)):
-        raise Refusal(
+        raise InputError(
             where, "assessment.toml names a booklet and no year.", "Add a line such as enem_year = 2019."
         )
     if design.enem_year and items and (points or not names_booklets):
@@ -192,7 +193,7 @@ def plan_of(sources: list[Source], where: str) -> Plan:
         return Plan(design, items, None)
     if len(years) > 1:
         cause = f"its files name several years: {', '.join(sorted(years))}."
-        raise Refusal(where, cause, "Give each year's mock exam a folder of its own.")
+        raise InputError(where, cause, "Give each year's mock exam a folder of its own.")
     return Plan(design, [], years.pop())
 
 
@@ -200,7 +201,9 @@ def _stored(source: Source) -> ResponseFile:
     facts, path = source.output.facts, source.output.path / ROWS
     rows = pq.ParquetFile(path).read()
     return ResponseFile(
-        rows, school_files.Shape(**facts["shape"]), Tally(source.name, facts["rows_read"], facts["rows_bad"])
+        rows,
+        school_columns.Shape(**facts["shape"]),
+        Tally(source.name, facts["rows_read"], facts["rows_bad"]),
     )
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tasks.steps import Work, step
-from warehouse.institutions.study import Study
-from warehouse.store import Output
+from warehouse.sources.institutions.study import Study
+from warehouse.store.outputs import Output
 
 EFFICIENCY = "efficiency.npy"
 

@@ -10,10 +10,10 @@ from tasks.institutions.efficiency import read_efficiency
 from tasks.institutions.targets import learnt_grades, read_scores
 from tasks.registry.register import Champion, register
 from tasks.steps import Work, step
-from warehouse.institutions.indicators import grade_number
-from warehouse.institutions.study import Study
-from warehouse.institutions.tables import INSTITUTION_GRADES, STUDIES
-from warehouse.store import Output
+from warehouse.schema.institutions import INSTITUTION_GRADES, STUDIES
+from warehouse.sources.institutions.indicators import grade_number
+from warehouse.sources.institutions.study import Study
+from warehouse.store.outputs import Output
 
 
 def register_grader(scope: Scope, trained: Output) -> Champion | str:

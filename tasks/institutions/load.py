@@ -9,16 +9,16 @@ import numpy as np
 from tasks.build import Scope
 from tasks.sources import load_sources, quarantine
 from tasks.steps import Work, step
-from warehouse.errors import Refusal
-from warehouse.inbox import InboxFile
-from warehouse.institutions.design import Design
-from warehouse.institutions.indicators import count_rows, read_institutions
-from warehouse.institutions.judgements import is_matrix
-from warehouse.institutions.study import write_study
-from warehouse.manifest import Source
-from warehouse.reading.header import key
-from warehouse.reading.toml import read_toml
-from warehouse.store import Facts
+from warehouse.errors import InputError
+from warehouse.sources.files.header import key
+from warehouse.sources.files.toml import read_toml
+from warehouse.sources.inbox import InboxFile
+from warehouse.sources.institutions.design import StudyDesign
+from warehouse.sources.institutions.indicators import count_rows, read_institutions
+from warehouse.sources.institutions.judgements import is_matrix
+from warehouse.sources.institutions.study import write_study
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Facts
 
 COPY = "content"
 JUDGEMENT_WORDS = ("judg", "julg")
@@ -26,7 +26,7 @@ JUDGEMENT_WORDS = ("judg", "julg")
 
 @dataclass(frozen=True)
 class Folder:
-    design: Design
+    design: StudyDesign
     tables: list[Source]
     judgements: list[Source]
 
@@ -40,8 +40,8 @@ def load_folder(scope: Scope) -> Folder:
         step = (
             'Add one, with the columns\' names: id = "school", inputs = ["staff"], outputs = ["graduates"].'
         )
-        raise Refusal(folder, "it has no study.toml.", step)
-    design = read_toml(*stored(chosen[0]), Design)
+        raise InputError(folder, "it has no study.toml.", step)
+    design = read_toml(*stored(chosen[0]), StudyDesign)
 
     ignored = {name.casefold() for name in design.ignore}
     if strays := ignored - {_file_name(source) for source in sources}:
@@ -52,7 +52,7 @@ def load_folder(scope: Scope) -> Folder:
             scope.say(f"{source.name} is not used: the study follows {chosen[0].name}.")
     tables, judgements = ([s for s in used if s.output.facts["role"] == role] for role in ("table", "matrix"))
     if not tables:
-        raise Refusal(
+        raise InputError(
             folder, "it has no table of indicators.", "Add indicators.csv, with one row an institution."
         )
     # A revised matrix saved under a new name would otherwise count as a second expert, unnoticed.
@@ -83,7 +83,7 @@ def keep_study_file(work: Work, file: InboxFile) -> Facts:
 
 
 @step(version=1)
-def assemble_study(work: Work, design: Design, tables: list[Source]) -> Facts:
+def assemble_study(work: Work, design: StudyDesign, tables: list[Source]) -> Facts:
     institutions, set_aside = read_institutions([stored(source) for source in tables], design)
     for source, rows in zip(tables, set_aside, strict=True):
         quarantine(work, rows, source)

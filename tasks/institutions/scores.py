@@ -6,9 +6,9 @@ import pyarrow.parquet as pq
 
 from tasks.institutions.targets import SCORES
 from tasks.steps import Work, step
-from warehouse.institutions.study import Study, by_indicator
-from warehouse.institutions.tables import IMPROVEMENTS
-from warehouse.store import Output
+from warehouse.schema.institutions import IMPROVEMENTS
+from warehouse.sources.institutions.study import Study, by_indicator
+from warehouse.store.outputs import Output
 
 LOPSIDED = 0.9
 

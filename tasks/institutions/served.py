@@ -11,10 +11,10 @@ from models.estimates import Estimate, share_estimate
 from models.institutions.grader import Grader
 from tasks.institutions.targets import SCORES, learnt_grades, membership
 from tasks.registry.pyfunc import output_holding
-from warehouse.errors import Refusal
-from warehouse.institutions.study import Study
-from warehouse.institutions.tables import INDICATORS
-from warehouse.store import Output
+from warehouse.errors import InputError
+from warehouse.schema.institutions import INDICATORS
+from warehouse.sources.institutions.study import Study
+from warehouse.store.outputs import Output
 
 WEIGHTS, NAMES = "grader.safetensors", "names.json"
 
@@ -56,7 +56,7 @@ class ServedGrader:
         grades, order = learnt_grades(study, output_holding(outputs, SCORES))
         if not self.fits(study, order):
             cause = "this version was trained on other columns or grades than the study now has."
-            raise Refusal("study.toml", cause, "Compare versions that were trained since it changed.")
+            raise InputError("study.toml", cause, "Compare versions that were trained since it changed.")
         truth = np.array([grade for grade in grades if grade])
         predicted = np.take(self.grades, self.probabilities(study).argmax(1))[[bool(g) for g in grades]]
         labels, counts = np.unique(truth, return_counts=True)

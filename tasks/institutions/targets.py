@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from warehouse.institutions.indicators import grade_number
-from warehouse.institutions.study import Study
-from warehouse.institutions.tables import GRADES
-from warehouse.store import Output
+from warehouse.schema.institutions import GRADES
+from warehouse.sources.institutions.indicators import grade_number
+from warehouse.sources.institutions.study import Study
+from warehouse.store.outputs import Output
 
 SCORES = "scores.parquet"
 

@@ -11,10 +11,10 @@ from tasks.institutions.targets import learnt_grades, membership
 from tasks.registry.candidate import Gate, candidate, evidence_folder, model_folder
 from tasks.registry.card import escape
 from tasks.steps import Work, step
-from warehouse.institutions.study import Study
-from warehouse.institutions.tables import SELECTION
-from warehouse.store import Facts, Output
-from warehouse.workspace import write_json
+from warehouse.schema.institutions import SELECTION
+from warehouse.sources.institutions.study import Study
+from warehouse.store.outputs import Facts, Output
+from warehouse.store.workspace import write_json
 
 if TYPE_CHECKING:
     from models.institutions.grader import CrossValidation

@@ -6,11 +6,11 @@ import numpy as np
 
 from tasks.institutions.load import stored
 from tasks.steps import Work, step
-from warehouse.errors import Refusal
-from warehouse.institutions.judgements import ratio_text, read_experts
-from warehouse.institutions.tables import JUDGEMENTS, WEIGHTS
-from warehouse.manifest import Source
-from warehouse.store import Facts
+from warehouse.errors import InputError
+from warehouse.schema.institutions import JUDGEMENTS, WEIGHTS
+from warehouse.sources.institutions.judgements import ratio_text, read_experts
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Facts
 
 DRAWS = 500
 
@@ -57,7 +57,7 @@ def _require_consistent(where: str, matrix: np.ndarray, outputs: Sequence[str]) 
         f"comparisons imply about {ratio_text(r.suggested)} (the ratio would then be {r.ratio_after:.3f})"
         for r in ahp.revisions(matrix)
     )
-    raise Refusal(
+    raise InputError(
         where,
         f"the judgements are inconsistent: the consistency ratio is {found.consistency_ratio:.3f}, and must "
         f"be below {ahp.CONSISTENCY_LIMIT}. The comparisons most to blame are:{blamed}",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tasks.registry.pyfunc import EVIDENCE, MODEL, Served, load_served, save_kind
 from tasks.steps import Work
-from warehouse.store import Facts
+from warehouse.store.outputs import Facts
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -19,10 +19,10 @@ from mlflow.store.db.utils import _initialize_tables
 
 from tasks.registry.pyfunc import EVIDENCE, MODEL
 from tasks.settings import RegistrySettings
-from warehouse.errors import Refusal
-from warehouse.ledger import Event
-from warehouse.store import Output
-from warehouse.workspace import Workspace, write_json
+from warehouse.errors import InputError
+from warehouse.store.ledger import Event
+from warehouse.store.outputs import Output
+from warehouse.store.workspace import Workspace, write_json
 
 logging.getLogger("mlflow").setLevel(logging.CRITICAL)
 logging.getLogger("urllib3").setLevel(logging.ERROR)
@@ -100,7 +100,7 @@ class Registry:
         entry, decisions = self.versions(name).get(version), self.decisions(name)
         live = decisions[-1]["live"] if decisions else None
         if entry is None or not (entry["passed"] or decision == "rejected"):
-            raise Refusal(
+            raise InputError(
                 f"{name}/{version}",
                 "this version has not passed its gates, so it cannot serve.",
                 "Make a version that has the champion: `trilha models list` shows them.",
@@ -189,7 +189,7 @@ class Registry:
             if self.artifacts or "API request to" not in error.message:
                 raise
             server = urlsplit(self.uri).netloc.rpartition("@")[2]
-            raise Refusal(
+            raise InputError(
                 f"MLflow at {server}",
                 "the server did not answer.",
                 "Start it, or mend registry.tracking_uri in trilha.toml, and run again.",

@@ -9,8 +9,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Protocol
 
-from warehouse.errors import Refusal
-from warehouse.store import Output
+from warehouse.errors import InputError
+from warehouse.store.outputs import Output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,7 +62,7 @@ def load_served(folder: Path) -> Served:
     kind = pointer.get("kind") or RELEASED_POINTERS.get((pointer.get("module"), pointer.get("class")))
     if kind not in KINDS:
         cause = "it names a kind of model that this version of Trilha does not have."
-        raise Refusal(str(folder / POINTER), cause, "Load it with the version that registered it.")
+        raise InputError(str(folder / POINTER), cause, "Load it with the version that registered it.")
     return resolve_name(KINDS[kind])(folder)
 
 

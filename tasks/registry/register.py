@@ -11,7 +11,7 @@ from tasks.build import Scope
 from tasks.registry.candidate import Gate
 from tasks.registry.pyfunc import MODEL
 from tasks.steps import RETRY_DELAYS, fingerprint, is_passing
-from warehouse.store import Draft, Output, dataset_folder
+from warehouse.store.outputs import Draft, Output, dataset_folder
 
 
 @dataclass(frozen=True)

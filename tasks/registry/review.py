@@ -7,9 +7,9 @@ from pathlib import Path
 from models.estimates import Estimate
 from tasks.registry.client import CHALLENGER, CHAMPION, Registry
 from tasks.registry.pyfunc import load_served
-from warehouse.errors import Refusal
-from warehouse.manifest import latest_manifest
-from warehouse.workspace import Workspace
+from warehouse.errors import InputError
+from warehouse.store.manifest import latest_manifest
+from warehouse.store.workspace import Workspace
 
 LISTED = "`trilha models list` shows the models and their versions."
 
@@ -21,15 +21,15 @@ def resolve(registry: Registry, text: str | None) -> tuple[str, int | None]:
         waiting = [name for name in names if CHALLENGER in registry.aliases(name)]
         if len(waiting) != 1:
             cause = f"{len(waiting)} models have a challenger."
-            raise Refusal("trilha models", cause, f"Name one of: {', '.join(waiting or names)}.")
+            raise InputError("trilha models", cause, f"Name one of: {', '.join(waiting or names)}.")
         return waiting[0], None
     name, _, number = text.partition("/")
     if name not in names:
         near = [n for n in names if name in n] or difflib.get_close_matches(name, names, n=1)
         step = f"Did you mean {' or '.join(near)}?" if near else LISTED
-        raise Refusal(name, "no model has this name.", step)
+        raise InputError(name, "no model has this name.", step)
     if number and number not in map(str, registry.versions(name)):
-        raise Refusal(text, "the model has no such version.", LISTED)
+        raise InputError(text, "the model has no such version.", LISTED)
     return name, int(number) if number else None
 
 
@@ -40,7 +40,7 @@ def contenders(registry: Registry, name: str, version: int | None, against: int 
     second = version or aliases.get(CHALLENGER) or max(known.keys() - {first}, default=None)
     chosen = [number for number in dict.fromkeys((first, second)) if number is not None]
     for number in set(chosen) - known.keys():
-        raise Refusal(f"{name}/{number}", "the model has no such version.", LISTED)
+        raise InputError(f"{name}/{number}", "the model has no such version.", LISTED)
     return chosen
 
 
@@ -51,7 +51,7 @@ def evaluate(
     dataset, manifest = registry.versions(name)[versions[0]]["dataset"], latest_manifest(workspace)
     if manifest is None or dataset not in manifest.datasets:
         cause = f"its dataset, {dataset}, is not in the current release, so there is nothing to score it on."
-        raise Refusal(name, cause, "`trilha status` says why. meta.models has its figures from training.")
+        raise InputError(name, cause, "`trilha status` says why. meta.models has its figures from training.")
     with tempfile.TemporaryDirectory() as scratch:
         folders = [registry.download(name, version, Path(scratch, str(version))) for version in versions]
         return [load_served(folder).evaluate(manifest.datasets[dataset].used) for folder in folders]
@@ -60,7 +60,7 @@ def evaluate(
 def promotion_target(registry: Registry, name: str, version: int | None) -> int:
     version = version or registry.aliases(name).get(CHALLENGER)
     if version is None:
-        raise Refusal(name, "it has no challenger.", f"Name a version, as in {name}/1. {LISTED}")
+        raise InputError(name, "it has no challenger.", f"Name a version, as in {name}/1. {LISTED}")
     return version
 
 
@@ -76,5 +76,7 @@ def previous_champion(registry: Registry, name: str) -> int:
     live = registry.aliases(name).get(CHAMPION)
     earlier = [version for version in line if version != live]
     if not earlier:
-        raise Refusal(name, "it has had no earlier champion.", f"Promote a version by its number. {LISTED}")
+        raise InputError(
+            name, "it has had no earlier champion.", f"Promote a version by its number. {LISTED}"
+        )
     return earlier[-1]

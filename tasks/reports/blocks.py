@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from warehouse.manifest import DatasetState
+from warehouse.store.manifest import DatasetState
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Grid:
+class DataTable:
     """A table of texts, numbers, links and badges. With `folded`, it opens on a click on those words."""
 
     header: Sequence[str]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tasks.reports.blocks import Bars, Grid, Matrix, Notice, Section, Subject
-from warehouse.conditions.tables import CONFUSION, NOTICE, SUMMARY
-from warehouse.tables import Table
+from tasks.reports.blocks import Bars, DataTable, Matrix, Notice, Section, Subject
+from warehouse.schema.conditions import CONFUSION, NOTICE, SUMMARY
+from warehouse.schema.tables import Table
 
 FIGURES = "SELECT {}, value, low, high, texts FROM marts.condition_metrics WHERE {} ORDER BY ALL"
 ESTIMATE = ("Value", "95% low", "95% high", "Texts")
@@ -37,8 +37,8 @@ def _trial(subject: Subject) -> Section:
                 Bars(title, [(label, value) for name, label, value, *_ in by_label if name == metric])
                 for metric, title in titles.items()
             ),
-            Grid(("Figure", *ESTIMATE), subject.rows(FIGURES.format("metric", "breakdown = 'all'"))),
-            Grid(("Figure", "Label", *ESTIMATE), by_label, folded="Show each label's figures"),
+            DataTable(("Figure", *ESTIMATE), subject.rows(FIGURES.format("metric", "breakdown = 'all'"))),
+            DataTable(("Figure", "Label", *ESTIMATE), by_label, folded="Show each label's figures"),
         ],
     )
 
@@ -50,6 +50,6 @@ def _summary(subject: Subject) -> Section:
         "Small counts are hidden, and all move in batches, so that two releases do not reveal one person.",
         [
             Notice(NOTICE, "warn"),
-            Grid(("Label", "Students"), [(label, "hidden" if n is None else n) for label, n in rows]),
+            DataTable(("Label", "Students"), [(label, "hidden" if n is None else n) for label, n in rows]),
         ],
     )

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from models.irt.items import ItemParameters
-from tasks.reports.blocks import Badge, Bars, Figures, Grid, Section, Subject
+from tasks.reports.blocks import Badge, Bars, DataTable, Figures, Section, Subject
 from tasks.reports.charts import Chart, Series
 
 AREAS_DRAWN, CURVES_DRAWN, LISTED, TRAITS_SAMPLED = 8, 100, 100, 250_000
@@ -78,7 +78,7 @@ def _scores(subject: Subject, keys: tuple) -> Iterator[Section]:
                 Chart(area, "Score", "Students", [Series(area, bins, counts, "bars")], span)
                 for area, (bins, counts) in areas[:AREAS_DRAWN]
             ),
-            Grid(header, reliability),
+            DataTable(header, reliability),
         ],
     )
 
@@ -94,7 +94,9 @@ def _audit(subject: Subject) -> Iterator[Section]:
     rows = [
         (area, Badge(verdict, VERDICT_TONES.get(verdict, "quiet")), *rest) for area, verdict, *rest in audit
     ]
-    blocks = [Grid(("Area", "Verdict", "Sheets", "As published", "As scored", "Repairs", "Withheld"), rows)]
+    blocks = [
+        DataTable(("Area", "Verdict", "Sheets", "As published", "As scored", "Repairs", "Withheld"), rows)
+    ]
     repairs = _rows(
         subject,
         "SELECT area, item_id, booklet_code::VARCHAR, change, curve_of_item_id, published_key, answer_key "
@@ -102,7 +104,7 @@ def _audit(subject: Subject) -> Iterator[Section]:
     )
     if repairs:
         header = ("Area", "Item", "Booklet", "Change", "Curve of", "Published key", "Key used")
-        blocks.append(Grid(header, repairs, folded=f"Show the repairs ({len(repairs):,})"))
+        blocks.append(DataTable(header, repairs, folded=f"Show the repairs ({len(repairs):,})"))
     lead = "The share of sheets within 0.1 of the official score: by the published item file, and as scored."
     yield Section("Audit of the official scores", lead, blocks)
 
@@ -132,7 +134,7 @@ def _items(subject: Subject) -> Iterator[Section]:
     if doubtful:
         header = ("Area", "Item", "Share right", "Item-rest r", "Misfit", "Key in doubt", "Likelier key")
         folded = f"Show the worst of the items that misfit, or whose key is in doubt ({len(doubtful):,})"
-        blocks.append(Grid(header, doubtful[:LISTED], folded))
+        blocks.append(DataTable(header, doubtful[:LISTED], folded))
     if blocks:
         yield Section("Item curves", "The curves that make the scores. Point at one to see its item.", blocks)
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tasks.reports.blocks import Bars, Figures, Grid, Matrix, Notice, Section, Subject
+from tasks.reports.blocks import Bars, DataTable, Figures, Matrix, Notice, Section, Subject
 from tasks.reports.charts import Chart, Series
-from warehouse.institutions.tables import GRADES
+from warehouse.schema.institutions import GRADES
 
 LISTED, PLOTTED, BINS = 200, 1500, 20
 OF_STUDY = "FROM marts.institution_grades WHERE study_id = ?"
@@ -53,7 +53,7 @@ def _grades(subject: Subject) -> Section:
             Figures([(grade.capitalize(), counts[grade]) for grade in GRADES]),
             Chart("Scores", "Score", "Institutions", [_histogram("Score", [r[1] for r in rows])], (0, 1)),
             Bars("The output on which institutions lose the most", drags.most_common()),
-            Grid(header, rows[:LISTED], folded=f"Show the {min(LISTED, len(rows)):,} highest scores"),
+            DataTable(header, rows[:LISTED], folded=f"Show the {min(LISTED, len(rows)):,} highest scores"),
         ],
     )
 
@@ -73,7 +73,7 @@ def _weights(subject: Subject) -> Section:
         else f"From the experts' judgements. Their consistency ratio is {ratio:.3f}; the limit is 0.1.",
         [
             Bars("Weight of each output", [row[:2] for row in rows]),
-            Grid(
+            DataTable(
                 ["Output", "Weight", "5th percentile", "95th percentile"],
                 [row[:4] for row in rows],
                 folded="Show how far they move when judgements shift",
@@ -113,7 +113,7 @@ def _selection(subject: Subject) -> Iterator[Section]:
                 [Series("Entropy", range(len(curve)), curve), stop],
             ),
             Bars("Mutual information of each kept input with the grade, in bits", relevance),
-            Grid(header, rows, folded="Show the order of elimination"),
+            DataTable(header, rows, folded="Show the order of elimination"),
         ],
     )
 

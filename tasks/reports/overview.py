@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 import duckdb
 
 from tasks.registry.candidate import Gate
-from tasks.reports.blocks import Badge, Figures, Grid, Link, Notice, Section, Subject
+from tasks.reports.blocks import Badge, DataTable, Figures, Link, Notice, Section, Subject
 from warehouse.database import read_only
-from warehouse.manifest import DatasetState, Manifest, kept_manifests
-from warehouse.workspace import Workspace, database_name
+from warehouse.store.manifest import DatasetState, Manifest, kept_manifests
+from warehouse.store.workspace import Workspace, database_name
 
 LOADED = "SELECT dataset, sum(rows_loaded) FROM meta.sources GROUP BY dataset"
 CHECKED = "SELECT dataset, count(*) FILTER (passed), count(*) FROM meta.checks GROUP BY dataset"
@@ -64,17 +64,17 @@ def sections(
     ]
     lead = f"Since release {previous.release_id}." if previous else "No earlier release is kept."
     header = ("Dataset", "State", "Why", "Rows", "Rows gained", "Checks passed")
-    yield Section("What changed", lead, [Grid(header, changes)])
+    yield Section("What changed", lead, [DataTable(header, changes)])
 
     if failed := [(Link(name, page(name, "checks")), *rest) for name, *rest in rows(FAILED)]:
-        grid = Grid(("Dataset", "Suite", "What must hold", "Rows that broke it"), failed)
+        grid = DataTable(("Dataset", "Suite", "What must hold", "Rows that broke it"), failed)
         yield Section("Failed checks", "The data that failed them was not published.", [grid])
     if decisions := rows(DECISIONS):
         decisions = [
             (at, model, Badge(what.replace("_", " "), DECISION_TONES.get(what, "quiet")), by, why)
             for at, model, what, by, why in decisions
         ]
-        grid = Grid(("When (UTC)", "Model", "Decision", "By", "Reason"), decisions)
+        grid = DataTable(("When (UTC)", "Model", "Decision", "By", "Reason"), decisions)
         yield Section("Model decisions", "The latest. meta.model_decisions has them all.", [grid])
 
 
@@ -86,12 +86,12 @@ def dataset_sections(subject: Subject) -> Iterator[Section]:
                 (model, gate.name, gate.value, gate.at_least, gate.at_most) for gate in _gates(declared)
             ]
     if gates:
-        grid = Grid(("Model", "Gate", "Measured", "At least", "At most"), gates)
+        grid = DataTable(("Model", "Gate", "Measured", "At least", "At most"), gates)
         yield Section("Models", "Each champion passed these gates, which were fixed beforehand.", [grid])
     header = ("File", "Rows read", "Loaded", "Set aside", "SHA-256")
-    blocks = [Grid(header, subject.rows(FILES, subject.dataset))]
+    blocks = [DataTable(header, subject.rows(FILES, subject.dataset))]
     if reasons := subject.rows(REASONS, subject.dataset):
-        blocks.append(Grid(("Why rows were set aside", "Rows"), reasons))
+        blocks.append(DataTable(("Why rows were set aside", "Rows"), reasons))
     yield Section("Files", "Every row read is loaded, or listed by its line in meta.quarantine.", blocks)
 
 

@@ -19,9 +19,9 @@ from tasks.reports.html import render_page, render_sections
 from tasks.steps import fingerprint
 from tasks.validate import RESULTS
 from warehouse.database import read_only
-from warehouse.manifest import Manifest
-from warehouse.store import Output
-from warehouse.workspace import Workspace, database_name, flush
+from warehouse.store.manifest import Manifest
+from warehouse.store.outputs import Output
+from warehouse.store.workspace import Workspace, database_name, flush
 
 SECTIONS: dict[str, Callable[[Subject], Iterable[Section]]] = {
     "exams": exams.sections,

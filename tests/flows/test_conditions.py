@@ -21,9 +21,9 @@ from prefect.settings import get_current_settings
 from prefect.testing.utilities import prefect_test_harness
 
 from trilha.simulate.texts import UNFAMILIAR, labelled_texts, student_texts
-from warehouse.conditions.queue import live_queue
-from warehouse.conditions.tables import NOTICE
-from warehouse.release import grant
+from warehouse.schema.conditions import NOTICE
+from warehouse.store.queue import live_queue
+from warehouse.store.release import grant
 
 CORPUS = labelled_texts()
 PHRASE = "xylophonic quokka marmalade"

@@ -19,9 +19,9 @@ from tasks.registry.register import register
 from tasks.sources import load_sources
 from tasks.steps import step
 from tasks.validate import validate
-from warehouse import catalog
-from warehouse.errors import Refusal
-from warehouse.tables import MODEL_VERSION, Column, Table
+from warehouse.errors import InputError
+from warehouse.schema import catalog
+from warehouse.schema.tables import MODEL_VERSION, Column, Table
 
 STUDENT = Column("student_id", "VARCHAR", "Who.")
 MARK = Column("mark", "DOUBLE", "Out of ten.", between=(0, 10))
@@ -224,7 +224,7 @@ def test_old_releases_are_pruned_and_a_moved_workspace_still_loads_its_models(si
 
 
 def test_large_outputs_reach_each_release_through_the_base(site, monkeypatch):
-    monkeypatch.setattr("warehouse.assembly.LARGE_BYTES", 0)
+    monkeypatch.setattr("warehouse.store.assembly.LARGE_BYTES", 0)
     for name, mark, expected in (("a", 2, [2]), ("b", 3, [2, 3]), ("a", 4, [3, 4])):
         site.put(f"assessments/{name}/marks.csv", sheet(mark))
         site.run()
@@ -233,14 +233,14 @@ def test_large_outputs_reach_each_release_through_the_base(site, monkeypatch):
 
 def test_a_second_writer_a_newer_format_and_a_full_disk_are_refused(site, monkeypatch):
     site.put("assessments/a/marks.csv", sheet(4))
-    with site.workspace.writing(), pytest.raises(Refusal, match="another run"):
+    with site.workspace.writing(), pytest.raises(InputError, match="another run"):
         site.run()
     with monkeypatch.context() as patch:
-        patch.setattr("warehouse.release.SPARE_BYTES", shutil.disk_usage(site.root).total)
-        with pytest.raises(Refusal, match="MB free"):
+        patch.setattr("warehouse.store.release.SPARE_BYTES", shutil.disk_usage(site.root).total)
+        with pytest.raises(InputError, match="MB free"):
             site.run()
     (site.workspace.store / "format.json").write_text(json.dumps({"version": 99}))
-    with pytest.raises(Refusal, match="Upgrade"):
+    with pytest.raises(InputError, match="Upgrade"):
         site.run()
     assert not os.path.lexists(site.workspace.current)
 
@@ -255,4 +255,4 @@ def test_every_table_and_column_has_a_comment_and_csv_is_safe_in_a_spreadsheet(s
             )
     printed = site.command("query", "--csv", "SELECT student_id, gap FROM marts.gaps ORDER BY gap").output
     assert printed == "student_id,gap\n'=1+1,-1.0\nx;'@y,1.0\n"
-    assert isinstance(site.command("query", "DELETE FROM core.marks").exception, Refusal)
+    assert isinstance(site.command("query", "DELETE FROM core.marks").exception, InputError)

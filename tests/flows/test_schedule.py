@@ -12,7 +12,7 @@ from flows import alerts, deployments, nightly
 from flows.schedule_settings import ScheduleSettings
 from flows.serving.worker import declared_deployments
 from flows.settings import Settings, read_settings
-from warehouse.errors import Refusal
+from warehouse.errors import InputError
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_prefect_yaml_has_the_nightly_default_and_a_deployment_for_each_pipeline
 )
 def test_a_wrong_setting_is_explained(site, toml, message):
     site.configure(toml)
-    with pytest.raises(Refusal, match=message):
+    with pytest.raises(InputError, match=message):
         read_settings(site.workspace)
 
 

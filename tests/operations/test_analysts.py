@@ -13,10 +13,10 @@ import pytest
 
 from benchmarks.fault_rig import run
 from trilha.simulate.school import write_class_test
-from warehouse import catalog
 from warehouse.database import read_only
 from warehouse.dictionary import dictionary
-from warehouse.workspace import Workspace
+from warehouse.schema import catalog
+from warehouse.store.workspace import Workspace
 
 DOCS = Path(__file__).parents[2] / "docs"
 QUERIES = re.findall(

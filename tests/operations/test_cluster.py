@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.fault_rig import tables
 from flows.nightly import run_night
-from warehouse.workspace import Workspace
+from warehouse.store.workspace import Workspace
 
 distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
 

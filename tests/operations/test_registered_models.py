@@ -7,7 +7,7 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from trilha.cli import app
-from warehouse.workspace import Workspace
+from warehouse.store.workspace import Workspace
 
 RELOAD = """
 import os, sys

@@ -9,8 +9,8 @@ from benchmarks.fault_rig import ODD_NAME
 from tasks.reports import site as report
 from tasks.reports.charts import Chart, Series
 from warehouse.database import read_only
-from warehouse.manifest import latest_manifest
-from warehouse.workspace import Workspace
+from warehouse.store.manifest import latest_manifest
+from warehouse.store.workspace import Workspace
 
 
 @pytest.fixture(scope="module")

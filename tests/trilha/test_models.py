@@ -13,9 +13,9 @@ from tasks.registry.pyfunc import KINDS
 from tasks.registry.register import register
 from tasks.sources import load_sources
 from tasks.steps import step
-from warehouse import catalog
-from warehouse.errors import Refusal
-from warehouse.tables import MODEL_VERSION, Column, Table
+from warehouse.errors import InputError
+from warehouse.schema import catalog
+from warehouse.schema.tables import MODEL_VERSION, Column, Table
 
 HEIGHTS = Table("core.heights", "One row per height.", (Column("height", "DOUBLE", "In metres."),))
 USUAL = Table("marts.usual", "One row.", (Column("height", "DOUBLE", "The mean."), MODEL_VERSION))
@@ -82,7 +82,7 @@ def serving_tonight(site):
 
 def refusal(site, *arguments):
     error = site.command("models", *arguments).exception
-    assert isinstance(error, Refusal)
+    assert isinstance(error, InputError)
     return str(error)
 
 

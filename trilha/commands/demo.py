@@ -11,8 +11,8 @@ import typer
 from trilha.commands.run import run_and_tell
 from trilha.commands.student import student
 from trilha.terminal import open_workspace, say
-from warehouse.errors import Refusal
-from warehouse.workspace import Workspace
+from warehouse.errors import InputError
+from warehouse.store.workspace import Workspace
 
 MARKER = "SIMULATED.txt"
 YEAR = 2018
@@ -70,7 +70,7 @@ def _clear(place: Workspace) -> None:
     if place.root.exists() and any(place.root.iterdir()):
         if not marker.exists() or _listing(place) != marker.read_text().splitlines()[1:]:
             cause = "this folder holds files that no demo made."
-            raise Refusal(str(place.root), cause, "Name a new folder with --workspace.")
+            raise InputError(str(place.root), cause, "Name a new folder with --workspace.")
         with place.writing():
             for folder in (place.releases, place.store):
                 shutil.rmtree(folder, ignore_errors=True)

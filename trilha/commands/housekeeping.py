@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, say
-from warehouse.errors import Refusal
+from warehouse.errors import InputError
 
 Dataset = Annotated[str, typer.Argument(help="As `trilha status` names it.")]
 
@@ -56,8 +56,8 @@ def forget(
     """Erase a person from the store and every kept release, for good."""
     from flows.settings import read_settings
     from tasks import housekeeping
-    from warehouse.erasure import holders
-    from warehouse.manifest import source_names
+    from warehouse.store.erasure import holders
+    from warehouse.store.manifest import source_names
 
     place = open_workspace(workspace)
     with place.writing():
@@ -65,16 +65,16 @@ def forget(
         choices = sorted(found)
         if roster is None and len(choices) > 1:
             cause = f"{len(choices)} rosters have this id: {', '.join(choices)}."
-            raise Refusal(student_id, cause, "Choose one with --roster. Nothing was erased.")
+            raise InputError(student_id, cause, "Choose one with --roster. Nothing was erased.")
         if roster is None and not choices:
             step = (
                 "Check the id. To keep out a person who has not been loaded, name their roster with --roster."
             )
-            raise Refusal(student_id, "the store holds no student with this id.", step)
+            raise InputError(student_id, "the store holds no student with this id.", step)
         roster = roster or choices[0]
         if choices and roster not in choices:
             cause = f"roster {roster} has no such student; the id is in {', '.join(choices)}."
-            raise Refusal(student_id, cause, "Check the roster. Nothing was erased.")
+            raise InputError(student_id, cause, "Check the roster. Nothing was erased.")
         files = [n for n in source_names(place, found.get(roster, set())) if _is_in_inbox(place.root / n)]
         housekeeping.forget(place, roster, student_id, read_settings(place).releases)
     say(f"Erased {student_id} of roster {roster}. Later runs keep this person out.")

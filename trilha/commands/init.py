@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, say
-from warehouse.workspace import INBOX_FOLDERS
+from warehouse.store.workspace import INBOX_FOLDERS
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, print_table, say
-from warehouse.errors import Refusal
-from warehouse.workspace import Workspace
+from warehouse.errors import InputError
+from warehouse.store.workspace import Workspace
 
 if TYPE_CHECKING:
     from tasks.registry.client import Registry
@@ -111,9 +111,9 @@ def rollback(
 
 def _decide(registry: "Registry", name: str, version: int, decision: str, reason: str) -> None:
     if not reason.strip():
-        raise Refusal("--reason", "it is empty.", "Say why: the decision is kept for good.")
+        raise InputError("--reason", "it is empty.", "Say why: the decision is kept for good.")
     # A move made in MLflow is recorded first. If that move is the mistake being mended, it is refused.
-    with suppress(Refusal):
+    with suppress(InputError):
         registry.champion(name)
     registry.decide(name, version, decision, reason, by=getpass.getuser())
     say(f"{name}/{version} is the champion. The next `trilha run` makes the tables with it.")
@@ -125,7 +125,7 @@ def _registry(place: Workspace) -> "Registry":
 
     place.require()
     if not place.ledger.latest("model"):
-        raise Refusal(str(place.root), "no model has been registered here.", "Type `trilha run` first.")
+        raise InputError(str(place.root), "no model has been registered here.", "Type `trilha run` first.")
     return Registry(place, read_settings(place).registry)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, print_table, say
-from warehouse.errors import Refusal
+from warehouse.errors import InputError
 
 ROWS_SHOWN = 200
 FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+\-@])""")
@@ -39,7 +39,7 @@ def query(
             rows = result.fetchmany(ROWS_SHOWN + 1)
     except duckdb.Error as error:
         step = "SHOW ALL TABLES lists the tables. Texts and conditions need --restricted."
-        raise Refusal(file.name, str(error), step) from None
+        raise InputError(file.name, str(error), step) from None
     print_table(header, rows[:ROWS_SHOWN])
     if len(rows) > ROWS_SHOWN:
         say(f"These are the first {ROWS_SHOWN} rows. --csv prints them all.")

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, print_table, say
-from warehouse.conditions.queue import Case, Flag, Queue, close_flags, live_queue, reviews
-from warehouse.conditions.tables import NO_MODEL, NOTICE, STUDENTS
-from warehouse.errors import Refusal
-from warehouse.workspace import Workspace, database_name
+from warehouse.errors import InputError
+from warehouse.schema.conditions import NO_MODEL, NOTICE, STUDENTS
+from warehouse.store.queue import Case, Flag, Queue, close_flags, live_queue, reviews
+from warehouse.store.workspace import Workspace, database_name
 
 app = typer.Typer(help=f"The counsellor's queue. {NOTICE}", no_args_is_help=True)
 
@@ -99,13 +99,13 @@ def close(
     """Record that a person has reviewed a student's open flags. A later text can flag the student again."""
     place = _open(workspace, for_owner=True)
     if student_id is None and not cleared:
-        raise Refusal("trilha review close", "no student is named.", LISTED)
+        raise InputError("trilha review close", "no student is named.", LISTED)
     flags = live_queue(place.private_ledger).flags(roster, student_id)
     if student_id is not None:
         roster = _one_roster(student_id, {flag.roster for flag in flags}, "no open flag")
     flags = [flag for flag in flags if text in (None, flag.text_id)]
     if text is not None and not flags:
-        raise Refusal(text, "no open flag is on a text with this id.", LISTED)
+        raise InputError(text, "no open flag is on a text with this id.", LISTED)
     flags = _cleared(place, flags) if cleared else flags
     close_flags(place.private_ledger, flags, by or getpass.getuser(), note)
     whose = f" of {student_id} (roster {roster})" if student_id else ""
@@ -169,7 +169,7 @@ def _find_texts(
     place: Workspace, flags: dict[str, Flag], wanted: list[str | None]
 ) -> dict[str, tuple[Path, tuple[Any, ...]]]:
     """By text_key, a release and its row: the current one's texts, then flagged ones from older releases."""
-    from warehouse.manifest import kept_manifests
+    from warehouse.store.manifest import kept_manifests
 
     current = place.current.resolve()
     releases = [current] if current.exists() else []
@@ -189,7 +189,7 @@ def _print_driving_words(place: Workspace, release: Path, text: str, label: str)
     from models.conditions.explanation import driving_words
     from models.conditions.screener import Screener
     from tasks.registry.pyfunc import MODEL
-    from warehouse.manifest import kept_manifests
+    from warehouse.store.manifest import kept_manifests
 
     # The model that made the release, which a promotion since then has not replaced.
     used = next(m for m in kept_manifests(place) if m.release_id == release.name).datasets[STUDENTS].used
@@ -212,11 +212,11 @@ def _open(folder: Path, for_owner: bool = False) -> Workspace:
         place.database(restricted=True).open("rb").close()
     except PermissionError:
         step = "Ask the workspace's owner to add it to the group that releases.counsellors_group names."
-        raise Refusal(str(place.root), "this account may not read students' flags.", step) from None
+        raise InputError(str(place.root), "this account may not read students' flags.", step) from None
     if for_owner:
         cause = "reviews are kept in store/private/, which only the workspace's owner can open."
         step = "Ask the owner to run this command; `close --by NAME` records who reviewed."
-        raise Refusal(str(place.root), cause, step)
+        raise InputError(str(place.root), cause, step)
     return place
 
 
@@ -252,10 +252,10 @@ def _say_more(students: int) -> None:
 
 def _one_roster(student_id: str, rosters: set[str], lack: str) -> str:
     if not rosters:
-        raise Refusal(student_id, f"this student has {lack}.", LISTED)
+        raise InputError(student_id, f"this student has {lack}.", LISTED)
     if len(rosters) > 1:
         cause = f"{len(rosters)} rosters have this id: {', '.join(sorted(rosters))}."
-        raise Refusal(student_id, cause, "Choose one with --roster.")
+        raise InputError(student_id, cause, "Choose one with --roster.")
     return rosters.pop()
 
 

@@ -7,8 +7,8 @@ import typer
 
 from trilha.commands.status import print_messages
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, console, open_workspace, plain, say
-from warehouse.errors import Refusal
-from warehouse.workspace import Workspace
+from warehouse.errors import InputError
+from warehouse.store.workspace import Workspace
 
 WORTH_A_LINE = 0.5  # seconds
 
@@ -52,7 +52,9 @@ def run_and_tell(
                 say(f"{seconds:6.1f} s  {doing}", style="dim")
 
         if unknown := set(pipelines or ()) - set(PIPELINES):
-            raise Refusal(min(unknown), "there is no such pipeline.", f"Choose from {', '.join(PIPELINES)}.")
+            raise InputError(
+                min(unknown), "there is no such pipeline.", f"Choose from {', '.join(PIPELINES)}."
+            )
         night = run_night(workspace, pipelines, accept_shrink, show)
     print_messages(workspace.ledger.latest("run_finished")[0])
     if night.release:

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, say
-from warehouse.errors import Refusal
+from warehouse.errors import InputError
 
 STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -35,7 +35,9 @@ def serve(workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
         say("Serving. Ctrl-C stops.", style="bold")
         while not (ended := [name for name, process in services.items() if process.poll() is not None]):
             time.sleep(0.5)
-        raise Refusal("trilha serve", f"the {ended[0]} service ended.", "Its message is above. Start again.")
+        raise InputError(
+            "trilha serve", f"the {ended[0]} service ended.", "Its message is above. Start again."
+        )
     say("Stopped.")
 
 

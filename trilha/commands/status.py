@@ -1,8 +1,8 @@
 """`trilha status`. It reads only the ledgers and the release, so it answers at once, also during a run."""
 
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, print_table, say
-from warehouse.ledger import Event
-from warehouse.workspace import Workspace
+from warehouse.store.ledger import Event
+from warehouse.store.workspace import Workspace
 
 DATASETS = """
 SELECT dataset, pipeline, files, loaded, quarantined, checks, run_id
@@ -104,7 +104,7 @@ def _print_holds(place: Workspace) -> None:
 
 
 def _print_queue(place: Workspace) -> None:
-    from warehouse.conditions.queue import waiting_line
+    from warehouse.store.queue import waiting_line
 
     if line := waiting_line(place.private_ledger):
         say(line, style="bold")

@@ -9,7 +9,7 @@ import typer
 
 from trilha.study_plan.phrases import ENGLISH, PORTUGUESE
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, say
-from warehouse.errors import Refusal
+from warehouse.errors import InputError
 
 
 class Language(StrEnum):
@@ -38,7 +38,9 @@ def student(
     from warehouse.database import read_only
 
     if file and not html:
-        raise Refusal(str(file), "a file is written only with --html.", "Add --html, or give one id alone.")
+        raise InputError(
+            str(file), "a file is written only with --html.", "Add --html, or give one id alone."
+        )
     with read_only(open_workspace(workspace).database()) as connection:
         record = read_record(connection, student_id, roster, assessment)
     plan = Wording(record, ENGLISH if language == Language.ENGLISH else PORTUGUESE).plan()
@@ -59,6 +61,6 @@ def _save(file: Path, text: str) -> None:
         ) as stream:
             stream.write(text)
     except OSError as error:
-        raise Refusal(
+        raise InputError(
             str(file), f"{error.strerror}.", "Name a file in a folder that you can write to."
         ) from None

@@ -16,10 +16,10 @@ from models.irt.items import ItemParameters, mark
 from models.irt.scales import ENEM_SCALES
 from models.irt.scoring import estimate_abilities
 from trilha.simulate.enem_items import write_item_file
-from warehouse.exams.enem.booklets import Paper, Papers
-from warehouse.exams.enem.item_file import read_item_file
-from warehouse.exams.parts import AREAS, PLACES
-from warehouse.reading.table import open_table
+from warehouse.responses.blocks import AREAS, PLACES
+from warehouse.sources.enem.booklets import Paper, Papers
+from warehouse.sources.enem.item_file import read_item_file
+from warehouse.sources.files.table import open_table
 
 STUDENTS_IN_2018 = 5_513_733
 CHUNK = 20_000

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from warehouse.exams.enem.layout import BOOKLET_CODES, REGULAR_FROM
-from warehouse.exams.parts import AREAS, PLACES
+from warehouse.responses.blocks import AREAS, PLACES
+from warehouse.sources.enem.layout import BOOKLET_CODES, REGULAR_FROM
 
 HEADER = (
     "CO_POSICAO;SG_AREA;CO_ITEM;TX_GABARITO;CO_HABILIDADE;IN_ITEM_ABAN;TX_MOTIVO_ABAN;"

@@ -1,10 +1,10 @@
 """A plan in the terminal, or as one printable page."""
 
-from trilha.study_plan.wording import Plan
+from trilha.study_plan.wording import StudyPlan
 from trilha.terminal import say
 
 
-def print_plan(plan: Plan) -> None:
+def print_plan(plan: StudyPlan) -> None:
     say(plan.title, "bold")
     say(plan.subtitle)
     for section in plan.sections:
@@ -20,7 +20,7 @@ def print_plan(plan: Plan) -> None:
     say("\n" + "\n".join(plan.notes), "dim")
 
 
-def page(plan: Plan) -> str:
+def page(plan: StudyPlan) -> str:
     import jinja2
 
     environment = jinja2.Environment(

@@ -5,7 +5,7 @@ from typing import Any
 
 import duckdb
 
-from warehouse.errors import Refusal
+from warehouse.errors import InputError
 
 Row = dict[str, Any]
 WEAK_SKILLS = 5
@@ -78,12 +78,12 @@ def _assessments(
     ).fetchall()
     if not found:
         step = "Give the id exactly as the source has it, leading zeros included. core.students lists them."
-        raise Refusal(student_id, "no student has this id in the current release.", step)
+        raise InputError(student_id, "no student has this id in the current release.", step)
     rosters = {each for each, name in found if roster in (None, each) and assessment_id in (None, name)}
     if len(rosters) != 1:
         cause = "several people have this id." if rosters else "no student with this id is there."
         choices = "".join(f"\n  --roster {each} --assessment {name}" for each, name in found)
-        raise Refusal(student_id, cause, f"Choose one with either option:{choices}")
+        raise InputError(student_id, cause, f"Choose one with either option:{choices}")
     return [name for each, name in found if each in rosters]
 
 

@@ -24,7 +24,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Section:
+class PlanSection:
     name: str
     title: str
     lead: str
@@ -33,11 +33,11 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Plan:
+class StudyPlan:
     language: str
     title: str
     subtitle: str
-    sections: list[Section]
+    sections: list[PlanSection]
     notes: list[str]
 
 
@@ -45,11 +45,11 @@ class Wording:
     def __init__(self, record: Record, phrases: dict[str, str]) -> None:
         self.record, self.phrases = record, phrases
 
-    def plan(self) -> Plan:
+    def plan(self) -> StudyPlan:
         record, say = self.record, self.say
         listed = record.recommendations
         sections = [
-            Section(
+            PlanSection(
                 "scores",
                 say("scores"),
                 say("scores_lead"),
@@ -67,7 +67,7 @@ class Wording:
             practice = [self._practice(row) for row in listed if row["kind"] == "practice"]
             lead = say("practice_lead", tenths=_tenths(record.model["target_success"]))
             sections.append(
-                Section("practice", say("practice"), lead if practice else say("no_practice"), practice)
+                PlanSection("practice", say("practice"), lead if practice else say("no_practice"), practice)
             )
             applies = {
                 "place_note": any(row["place"] for row in listed),
@@ -80,13 +80,13 @@ class Wording:
             [say("others", names=", ".join(record.other_assessments))] if record.other_assessments else []
         )
         subtitle = " · ".join([record.assessment_id, *others])
-        return Plan(say("tag"), say("title", student=record.student_id), subtitle, sections, notes)
+        return StudyPlan(say("tag"), say("title", student=record.student_id), subtitle, sections, notes)
 
     def say(self, phrase: str, /, **values: object) -> str:
         return self.phrases[phrase].format(**values)
 
-    def _section(self, name: str, entries: list[Entry]) -> Section:
-        return Section(name, self.say(name), self.say(f"{name}_lead"), entries)
+    def _section(self, name: str, entries: list[Entry]) -> PlanSection:
+        return PlanSection(name, self.say(name), self.say(f"{name}_lead"), entries)
 
     def _area(self, row: Row) -> str:
         return self.say(row["area"]) if row["area"] in (*ENEM_AREAS, "general") else row["area"]

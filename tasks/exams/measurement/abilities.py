@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from warehouse.exams.measurement_tables import STATUSES, STORED_SCORES
-from warehouse.store import Output
+from warehouse.schema.exams.scores import STATUSES, STORED_SCORES
+from warehouse.store.outputs import Output
 
 
 def score_shards(outputs: Sequence[Output]) -> tuple[Output, ...]:

@@ -19,8 +19,8 @@ from tasks.exams.measurement.model import (
     params_row,
 )
 from tasks.exams.measurement.sittings import Sitting
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.parts import Booklet
+from warehouse.responses.assessment import Assessment
+from warehouse.responses.blocks import Booklet
 
 # Item files whose curves are known not to give the official scores. Until microdata shows which curves
 # do, nothing is scored or recommended from them. The audit itself never reads these lists.

@@ -11,8 +11,8 @@ from tasks.registry.candidate import Gate, candidate, model_folder
 from tasks.registry.card import table
 from tasks.registry.register import Champion
 from tasks.steps import Work, step
-from warehouse.exams.assessment import Assessment
-from warehouse.store import Facts, Output
+from warehouse.responses.assessment import Assessment
+from warehouse.store.outputs import Facts, Output
 
 MAX_LISTED = 40  # calibrations in the metrics and the card
 

@@ -12,11 +12,11 @@ from tasks.exams.model_rows import write_rows
 from tasks.exams.school import SHEETS
 from tasks.registry.register import Champion
 from tasks.steps import Work, step
-from warehouse.errors import Refusal
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.measurement_tables import REFUSED_SHEETS, STATUSES
-from warehouse.exams.parts import Booklet
-from warehouse.store import Output
+from warehouse.errors import InputError
+from warehouse.responses.assessment import Assessment
+from warehouse.responses.blocks import Booklet
+from warehouse.schema.exams.scores import REFUSED_SHEETS, STATUSES
+from warehouse.store.outputs import Output
 
 UNSCORED = "unscored.parquet"
 
@@ -68,7 +68,7 @@ def _check_sheets(sheets: pa.Table, year: Assessment, model: IrtModel, where: st
             ]
         )
         if rival := rival_of_class(evidence):
-            raise Refusal(
+            raise InputError(
                 where,
                 f"the {len(some)} {named.area} sheets named as {_name(named)}, or many of them, fit another "
                 f"colour far better, most of all {_name(rivals[rival])}. Their scores would be far too low.",

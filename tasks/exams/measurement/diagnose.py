@@ -9,10 +9,10 @@ from tasks.exams.measurement.sittings import sample_sittings
 from tasks.exams.model_rows import write_rows
 from tasks.registry.register import Champion
 from tasks.steps import Work, step
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.diagnostic_tables import ITEM_STATISTICS
-from warehouse.exams.measurement_tables import SCORING_CURVES
-from warehouse.store import Facts, Output
+from warehouse.responses.assessment import Assessment
+from warehouse.schema.exams.diagnostics import ITEM_STATISTICS
+from warehouse.schema.exams.scores import SCORING_CURVES
+from warehouse.store.outputs import Facts, Output
 
 CURVES = "curves.parquet"
 WARNINGS = {"is_key_doubtful": "The key may be wrong for", "has_drifted": "Anchors that drifted:"}

@@ -20,7 +20,7 @@ from tasks.exams.measurement.model import (
     status_of,
 )
 from tasks.exams.measurement.sittings import Sitting, sample_sittings
-from warehouse.exams.assessment import Assessment
+from warehouse.responses.assessment import Assessment
 
 
 def fit_enem(assessment: Assessment, sample: int, max_steps: int) -> IrtModel:

@@ -11,10 +11,10 @@ from models.irt.items import ItemParameters
 from models.irt.scoring import estimate_abilities
 from tasks.exams.measurement.model import IrtModel, Row, params_row
 from tasks.exams.measurement.sittings import Sitting
-from warehouse.exams import diagnostic_tables as tables
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.parts import BLANK
-from warehouse.tables import Table
+from warehouse.responses.assessment import Assessment
+from warehouse.responses.blocks import BLANK
+from warehouse.schema.exams import diagnostics as tables
+from warehouse.schema.tables import Table
 
 MISFIT, MIN_FOR_MISFIT = 0.1, 100
 UNUSUAL_PERSON_FIT = -2.0

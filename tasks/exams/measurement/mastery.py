@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from tasks.exams.measurement.sittings import sitting_of
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.diagnostic_tables import MASTERY_GROUPS, MASTERY_LEVELS
-from warehouse.exams.parts import Block
-from warehouse.tables import literal
+from warehouse.responses.assessment import Assessment
+from warehouse.responses.blocks import Block
+from warehouse.schema.exams.diagnostics import MASTERY_GROUPS, MASTERY_LEVELS
+from warehouse.schema.tables import literal
 
 MASTERY = "mastery.parquet"
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from models.irt.items import ItemParameters, ScoringKey
 from models.irt.scales import AbilityGrid, Scale
-from warehouse.errors import Refusal
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.parts import LANGUAGES, SHEET_OPTIONS, Booklet
+from warehouse.errors import InputError
+from warehouse.responses.assessment import Assessment
+from warehouse.responses.blocks import LANGUAGES, SHEET_OPTIONS, Booklet
 
 if TYPE_CHECKING:
     from models.irt.selection import ModelChoice
@@ -70,7 +70,7 @@ class IrtModel:
         model = cls.load(folder)
         new = sum(item_id not in model.items for item_id in assessment.items.item_id)
         if new or not set(assessment.areas) <= set(model.scales):
-            raise Refusal(
+            raise InputError(
                 assessment.assessment_id,
                 f"its champion, {version}, was fitted on other items or areas ({new:,} items are new to it).",
                 "Promote a version that fits with `trilha models promote`, or restore the earlier files.",

@@ -18,10 +18,10 @@ from tasks.exams.school import SHEETS, design_of
 from tasks.registry.pyfunc import MODEL
 from tasks.registry.register import Champion, champion, register
 from tasks.validate import validate
-from warehouse.errors import Refusal
-from warehouse.exams.assessment import Assessment
-from warehouse.manifest import DatasetState
-from warehouse.store import Output
+from warehouse.errors import InputError
+from warehouse.responses.assessment import Assessment
+from warehouse.store.manifest import DatasetState
+from warehouse.store.outputs import Output
 
 ROLE = "measurement"
 UNREGISTERED = ""  # the version of an item file alone, which has no model to register
@@ -62,7 +62,7 @@ def measure_in_order(
             for name in _source_names(assembled[scope.dataset]):
                 if name in chain:
                     cause = f"its anchors lead back to itself: {' > '.join((*chain, name))}."
-                    raise Refusal(
+                    raise InputError(
                         scope.dataset, cause, "Remove `anchor` from the first test's assessment.toml."
                     )
                 if name in waiting:
@@ -101,7 +101,7 @@ def _register(scope: Scope, fitted: Output) -> Champion:
     failed = "; ".join(registration.failed_gates)
     if registration.champion is None:
         cause = f"no measurement model serves: {failed or 'none is the champion'}."
-        raise Refusal(scope.dataset, cause, "Raise measurement.most_steps in trilha.toml, and run again.")
+        raise InputError(scope.dataset, cause, "Raise measurement.most_steps in trilha.toml, and run again.")
     if failed:
         scope.say(f"Scores come from the earlier {registration.champion.model_version}: {failed}.", loud=True)
     return registration.champion
@@ -122,6 +122,6 @@ def _source(scope: Scope, name: str) -> Champion:
     if state and measured_in(state) and (served := champion(scope, ROLE, name)):
         return served
     cause = f"it takes curves from {name}, which has not been measured."
-    raise Refusal(
+    raise InputError(
         scope.dataset, cause, f"Check the name, put {name} in the inbox or put it right, and run again."
     )

@@ -19,9 +19,9 @@ from tasks.exams.measurement.model import (
     status_of,
 )
 from tasks.exams.measurement.sittings import sample_sittings
-from warehouse.errors import Refusal
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.school_design import Design
+from warehouse.errors import InputError
+from warehouse.responses.assessment import Assessment
+from warehouse.sources.school.design import AssessmentDesign
 
 MAX_ITEMS = 10_000  # an area
 Borrowed = dict[str, tuple[Row, AreaScale]]
@@ -38,7 +38,11 @@ def fit_mock(assessment: Assessment, sources: Mapping[str, IrtModel]) -> IrtMode
 
 
 def fit_own(
-    assessment: Assessment, sources: Mapping[str, IrtModel], design: Design, sample: int, max_steps: int
+    assessment: Assessment,
+    sources: Mapping[str, IrtModel],
+    design: AssessmentDesign,
+    sample: int,
+    max_steps: int,
 ) -> IrtModel:
     model, items = IrtModel(assessment.kind), assessment.items
     from_enem = _from_enem(assessment, sources)
@@ -57,7 +61,9 @@ def fit_own(
         ids = items.item_id[items.area == area]
         if len(ids) > MAX_ITEMS:
             cause = f"area {name} has over {MAX_ITEMS:,} items, more than one calibration can take."
-            raise Refusal(assessment.assessment_id, cause, "Split them into areas in items.*, and run again.")
+            raise InputError(
+                assessment.assessment_id, cause, "Split them into areas in items.*, and run again."
+            )
         own_scale = AreaScale(assessment.assessment_id, OWN_SCALE.slope, OWN_SCALE.intercept)
         scale = _one_scale(assessment, name, {held[each][1] for each in ids if each in held} or {own_scale})
         status = "shrunken"
@@ -96,13 +102,17 @@ def _from_enem(assessment: Assessment, sources: Mapping[str, IrtModel]) -> Borro
     for item_id, year in zip(assessment.items.item_id, assessment.items.source_assessment_id, strict=True):
         if year and item_id not in sources[year].items:
             cause = f"item {item_id} is not among the measured items of {year}."
-            raise Refusal(assessment.assessment_id, cause, f"Check that {year} is published, and run again.")
+            raise InputError(
+                assessment.assessment_id, cause, f"Check that {year} is published, and run again."
+            )
         if year:
             borrowed[item_id] = _borrow(sources[year], item_id)
     return borrowed
 
 
-def _from_anchor(assessment: Assessment, sources: Mapping[str, IrtModel], design: Design) -> Borrowed:
+def _from_anchor(
+    assessment: Assessment, sources: Mapping[str, IrtModel], design: AssessmentDesign
+) -> Borrowed:
     if not design.anchor:
         return {}
     source = sources[design.anchor]
@@ -110,7 +120,7 @@ def _from_anchor(assessment: Assessment, sources: Mapping[str, IrtModel], design
     if (missing := sorted(set(design.anchor_items) - shared)) or not shared:
         what = f"anchor items {', '.join(missing[:5])} are not" if missing else "no item is"
         step = "Give shared questions the same item_id in both tests, or change `anchor` in assessment.toml."
-        raise Refusal(assessment.assessment_id, f"{what} in both this test and {design.anchor}.", step)
+        raise InputError(assessment.assessment_id, f"{what} in both this test and {design.anchor}.", step)
     return {item_id: _borrow(source, item_id) for item_id in design.anchor_items or shared}
 
 
@@ -123,14 +133,14 @@ def _given_curves(assessment: Assessment) -> ItemParameters:
     if (bad := items.item_id[given.known & ~is_possible]).size:
         cause = f"the parameters of item {bad[0]} make no curve: a must be above 0, and c from 0 to under 1."
         step = "Give a, b and c in items.* with D = 1 and abilities of about 0 ± 1, or leave them empty."
-        raise Refusal(assessment.assessment_id, cause, step)
+        raise InputError(assessment.assessment_id, cause, step)
     return given
 
 
 def _one_scale(assessment: Assessment, area: str, scales: set[AreaScale]) -> AreaScale:
     if len(scales) > 1:
         cause = f"the items of area {area} come from different scales, which cannot make one score."
-        raise Refusal(
+        raise InputError(
             assessment.assessment_id, cause, "Give each scale's items an area of their own in items.*."
         )
     return next(iter(scales))

@@ -9,10 +9,10 @@ from tasks.exams.measurement.mastery import MASTERY, mastery_counts
 from tasks.exams.measurement.model import IrtModel, language_of
 from tasks.registry.register import Champion
 from tasks.steps import Work, on_one_core, step
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.measurement_tables import STATUSES, STORED_SCORES
-from warehouse.exams.saving import write_shard
-from warehouse.store import Facts, Output
+from warehouse.responses.assessment import Assessment
+from warehouse.responses.saving import write_shard
+from warehouse.schema.exams.scores import STATUSES, STORED_SCORES
+from warehouse.store.outputs import Facts, Output
 
 
 @step(version=1)

@@ -9,7 +9,7 @@ from models.irt.items import mark
 from models.irt.scales import agrees
 from models.irt.scoring import estimate_abilities
 from tasks.exams.measurement.model import IrtModel, as_letters, scoring_key
-from warehouse.exams.measurement_tables import STATUSES
+from warehouse.schema.exams.scores import STATUSES
 
 STATUS = {name: np.int8(code) for code, name in enumerate(STATUSES)}
 

@@ -14,9 +14,9 @@ from models.irt.scoring import estimate_abilities
 from tasks.exams.measurement.model import IrtModel
 from tasks.exams.measurement.scorer import AreaScorer
 from tasks.registry.pyfunc import output_holding
-from warehouse.exams.assessment import MANIFEST, Assessment
-from warehouse.exams.parts import BLANK, LANGUAGES, SHEET_OPTIONS
-from warehouse.store import Output
+from warehouse.responses.assessment import MANIFEST, Assessment
+from warehouse.responses.blocks import BLANK, LANGUAGES, SHEET_OPTIONS
+from warehouse.store.outputs import Output
 
 # Input columns that may be left out, each with an example. All but the first describe a whole sheet.
 # The code is text because MLflow takes no integer column with an empty cell.

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from tasks.settings import Section
+from tasks.settings import SettingsSection
 
 
-class MeasurementSettings(Section):
+class MeasurementSettings(SettingsSection):
     sample: int = Field(
         40_000, ge=1000, description="Students an area for calibration and item statistics. All are scored."
     )

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.parts import Block
+from warehouse.responses.assessment import Assessment
+from warehouse.responses.blocks import Block
 
 # However rare a booklet is, the sample takes this many of its sheets: enough to repair it alone.
 PER_BOOKLET = 1200

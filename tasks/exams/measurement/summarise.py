@@ -11,10 +11,10 @@ from tasks.exams.model_rows import write_rows
 from tasks.exams.school import design_of
 from tasks.registry.register import Champion
 from tasks.steps import Work, step
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.diagnostic_tables import SKILL_MASTERY
-from warehouse.exams.measurement_tables import BOOKLET_AUDIT, SCALES, SCORE_AUDIT, SCORE_REPAIRS, STATUSES
-from warehouse.store import Output, scan
+from warehouse.responses.assessment import Assessment
+from warehouse.schema.exams.diagnostics import SKILL_MASTERY
+from warehouse.schema.exams.scores import BOOKLET_AUDIT, SCALES, SCORE_AUDIT, SCORE_REPAIRS, STATUSES
+from warehouse.store.outputs import Output, scan
 
 # An area whose every booklet is sound may still lose a stray sheet in a thousand.
 WHOLE = 0.999

@@ -14,10 +14,10 @@ from tasks.exams.school import PastPaper, Reserved
 from tasks.exams.teaching.model_files import ITEM_BANK
 from tasks.exams.teaching.responses import in_regular_booklets
 from tasks.steps import Work, step
-from warehouse.errors import Refusal
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.measurement_tables import SCORING_CURVES
-from warehouse.store import Facts, Output
+from warehouse.errors import InputError
+from warehouse.responses.assessment import Assessment
+from warehouse.schema.exams.scores import SCORING_CURVES
+from warehouse.store.outputs import Facts, Output
 
 MAX_ITEMS = 50_000  # with the bank, they must fit teaching_tables.ITEM_BITS
 
@@ -59,7 +59,7 @@ def build_item_bank(
 ) -> Facts:
     assessment = Assessment(output.path)
     if len(assessment.items) > MAX_ITEMS:
-        raise Refusal(
+        raise InputError(
             work.dataset,
             f"it has {len(assessment.items):,} items, and study plans can be made for {MAX_ITEMS:,}.",
             "Split it into one folder for each subject or course.",

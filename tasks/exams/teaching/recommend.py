@@ -18,10 +18,10 @@ from tasks.exams.teaching.model_files import ITEM_BANK
 from tasks.exams.teaching.responses import marked_answers
 from tasks.registry.register import Champion
 from tasks.steps import Work, on_one_core, step
-from warehouse.errors import Refusal
-from warehouse.exams import teaching_tables as tables
-from warehouse.exams.assessment import Assessment
-from warehouse.store import Facts, Output
+from warehouse.errors import InputError
+from warehouse.responses.assessment import Assessment
+from warehouse.schema.exams import recommender as tables
+from warehouse.store.outputs import Facts, Output
 
 if TYPE_CHECKING:
     from models.recommender.ranking import RankedLists
@@ -125,7 +125,7 @@ def recommend_shard(
     assessment, served = Assessment(output.path).with_keys(keys), _served(champion.folder, bank.output.path)
     columns = served.columns(assessment)
     if set(assessment.areas) != set(served.areas) or (columns < 0).mean() > 0.5:
-        raise Refusal(
+        raise InputError(
             work.dataset,
             f"its champion, {champion.model_version}, was fitted on other items or areas.",
             "Choose a later version with `trilha models promote`.",

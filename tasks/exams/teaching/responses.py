@@ -6,9 +6,9 @@ from statistics import mode
 import numpy as np
 
 from tasks.exams.measurement.abilities import read_theta
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.parts import NOT_PRESENTED, Block
-from warehouse.store import Output
+from warehouse.responses.assessment import Assessment
+from warehouse.responses.blocks import NOT_PRESENTED, Block
+from warehouse.store.outputs import Output
 
 # A sample of a test with thousands of items is cut to about this many cells.
 MAX_CELLS = 30_000_000

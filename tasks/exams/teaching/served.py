@@ -22,8 +22,8 @@ from tasks.exams.teaching.model_files import ITEM_BANK, SUMMARY, WEIGHTS
 from tasks.exams.teaching.responses import draw_sample
 from tasks.exams.teaching.settings import TeachingSettings
 from tasks.registry.pyfunc import output_holding
-from warehouse.exams.assessment import MANIFEST, Assessment
-from warehouse.store import Output
+from warehouse.responses.assessment import MANIFEST, Assessment
+from warehouse.store.outputs import Output
 
 
 class ServedRecommender:

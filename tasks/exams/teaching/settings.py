@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from tasks.settings import Section
+from tasks.settings import SettingsSection
 
 
-class TeachingSettings(Section):
+class TeachingSettings(SettingsSection):
     target_success: float = Field(
         default=0.6, ge=0.05, le=0.95, description="The success rate that practice items aim at."
     )

@@ -14,8 +14,8 @@ from tasks.exams.teaching.settings import TeachingSettings
 from tasks.exams.teaching.train import FALLBACK, MACHINE, package_recommender, train_boltzmann
 from tasks.registry.register import Champion, register
 from tasks.validate import validate
-from warehouse.exams.enem.layout import is_enem
-from warehouse.store import Output
+from warehouse.sources.enem.layout import is_enem
+from warehouse.store.outputs import Output
 
 ROLES = {MACHINE: "boltzmann", FALLBACK: "teaching-1pl"}
 

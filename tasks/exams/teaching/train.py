@@ -19,9 +19,9 @@ from tasks.exams.teaching.settings import TeachingSettings
 from tasks.registry.candidate import Gate, candidate, evidence_folder, model_folder
 from tasks.registry.card import escape
 from tasks.steps import Work, step
-from warehouse.exams.assessment import Assessment
-from warehouse.store import Facts, Output
-from warehouse.workspace import write_json
+from warehouse.responses.assessment import Assessment
+from warehouse.store.outputs import Facts, Output
+from warehouse.store.workspace import write_json
 
 if TYPE_CHECKING:
     from models.boltzmann.fitted import HeldOut

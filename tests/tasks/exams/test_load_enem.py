@@ -18,10 +18,10 @@ from models.irt.scoring import estimate_abilities
 from tasks.exams.load import assembled, open_exams
 from tasks.exams.load_enem import load_enem_year
 from trilha.simulate.enem import simulate_enem
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.enem import microdata, recognition
-from warehouse.exams.parts import AREAS
-from warehouse.reading import delimited
+from warehouse.responses.assessment import Assessment
+from warehouse.responses.blocks import AREAS
+from warehouse.sources.enem import microdata, recognition
+from warehouse.sources.files import delimited
 
 STUDENTS = 400
 RESPONSES = (

@@ -8,9 +8,9 @@ from tasks.exams.measurement.audit import FAULTY_AREAS
 from tasks.exams.teaching.item_bank import build_item_bank
 from tasks.exams.teaching.model_files import ITEM_BANK
 from trilha.simulate.enem_items import write_item_file
-from warehouse.exams.assessment import Assessment
-from warehouse.exams.mock_papers import Paper
-from warehouse.exams.parts import AREAS
+from warehouse.responses.assessment import Assessment
+from warehouse.responses.blocks import AREAS
+from warehouse.sources.school.mock_papers import PastExam
 
 # From INEP's dictionaries: the first of the four regular codes in CN, CH, LC and MT. 2025's are reported.
 REGULAR = {
@@ -46,7 +46,7 @@ def test_a_colour_names_the_regular_booklet_even_where_another_sitting_has_lower
         site.put(f"enem/ITENS_PROVA_{year}.csv", items.to_csv(index=False))
     years = {name: Assessment(output.path) for name, output in assembled(site.run().build).items()}
     blue = [
-        years[name].booklets[Paper(years, name, "mock").booklet("MT", "blue", -1)].code
+        years[name].booklets[PastExam(years, name, "mock").booklet("MT", "blue", -1)].code
         for name in sorted(years)
     ]
     assert blue == [129, 1395, 1459]

@@ -11,11 +11,11 @@ from tasks.exams import load_enem, school
 from tasks.steps import Work
 from trilha.simulate.enem_items import write_item_file
 from warehouse.database import connect
-from warehouse.exams.assessment import Assessment
-from warehouse.inbox import InboxFile
-from warehouse.manifest import Source
-from warehouse.meta_tables import QUARANTINED
-from warehouse.views import query
+from warehouse.responses.assessment import Assessment
+from warehouse.schema.meta import QUARANTINED
+from warehouse.sources.inbox import InboxFile
+from warehouse.store.manifest import Source
+from warehouse.store.views import query
 
 
 class Steps:

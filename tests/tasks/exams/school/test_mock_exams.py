@@ -2,8 +2,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from tasks.exams.school import SHEETS, Reserved, reserved_papers
-from warehouse.errors import Refusal
-from warehouse.exams.assessment import Assessment
+from warehouse.errors import InputError
+from warehouse.responses.assessment import Assessment
 
 BLUE_MT = 'enem_year = 2018\nbooklet = "blue"\nareas = "MT"\n'
 
@@ -110,5 +110,5 @@ def test_one_string_for_the_whole_exam_follows_the_printed_order(steps, enem, pa
     ],
 )
 def test_refusals_name_the_cause(steps, enem, column, sheet, toml, message):
-    with pytest.raises(Refusal, match=message):
+    with pytest.raises(InputError, match=message):
         steps.load(enem, responses=f"student_id,{column}\n1,{sheet}\n", toml=toml)

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tasks.exams.school import Reserved, design_of, reserved_papers
-from warehouse.errors import Refusal
+from warehouse.errors import InputError
 
 MARKS = {("007", "Q1"): True, ("007", "Q2"): False, ("8", "Q1"): False, ("9", "Q2"): True}
 WIDE = "student_id,Q1,Q2\n007,1,0\n8,0,\n9,,1\n"
@@ -101,7 +101,7 @@ def test_dates_order_attempts_across_files_and_must_be_clear_only_then(steps):
     head = "student_id,date,Q1\n"
     assert steps.load(a=head + "1,2025-05-02,1\n", b=head + "1,2025-03-20,0\n").marks == {("1", "Q1"): False}
     assert steps.load(responses=head + "1,02/05/2025,1\n").marks == {("1", "Q1"): True}
-    with pytest.raises(Refusal, match="could be 2025-05-02 or 2025-02-05"):
+    with pytest.raises(InputError, match="could be 2025-05-02 or 2025-02-05"):
         steps.load(responses=head + "1,02/05/2025,1\n1,03/04/2025,0\n")
 
 
@@ -155,7 +155,7 @@ def test_names_are_neither_items_nor_stored(steps):
     ],
 )
 def test_refusals_name_the_cause(steps, files, message):
-    with pytest.raises(Refusal, match=message):
+    with pytest.raises(InputError, match=message):
         steps.load(**files)
 
 
@@ -188,7 +188,7 @@ TEXTS = ["", "0", "1", "1", "A", "b", "Q1", "NA", ".", "2025-01-31", "01/02/25",
 )
 def test_any_file_loads_with_every_row_accounted_for_or_is_refused(steps, enem, titles, rows, extra):
     lines = [["student_id", *titles], *(row[: len(titles) + 1] for row in rows)]
-    with suppress(Refusal):  # an account that does not balance raises RuntimeError
+    with suppress(InputError):  # an account that does not balance raises RuntimeError
         loaded = steps.load(enem, responses="".join(",".join(line) + "\n" for line in lines), **extra)
         assert loaded.assessment.students
 

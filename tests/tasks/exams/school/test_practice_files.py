@@ -1,9 +1,9 @@
 import pytest
 
 from tasks.exams import practice
-from warehouse.errors import Refusal
-from warehouse.exams.assessment import Assessment
-from warehouse.meta_tables import QUARANTINED
+from warehouse.errors import InputError
+from warehouse.responses.assessment import Assessment
+from warehouse.schema.meta import QUARANTINED
 
 HEAD = "assessment_id,student_id,item_assessment_id,item_id,answer,correct,answered_at\n"
 
@@ -50,5 +50,5 @@ def test_unknown_students_and_items_are_quarantined(match):
 
 
 def test_a_mark_must_be_0_or_1(match):
-    with pytest.raises(Refusal, match="correct is neither 0 nor 1"):
+    with pytest.raises(InputError, match="correct is neither 0 nor 1"):
         match("a,8,a,Q1,,2,\n")

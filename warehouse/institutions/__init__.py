@@ -1,1 +1,0 @@
-"""Readers and tables of the institutions pipeline."""

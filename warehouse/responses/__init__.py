@@ -1,0 +1,1 @@
+"""One assessment's answers, packed or long."""

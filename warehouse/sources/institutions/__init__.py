@@ -1,0 +1,1 @@
+"""A study's design, indicators and judgements."""

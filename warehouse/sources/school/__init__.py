@@ -1,0 +1,1 @@
+"""A school's own tests, its mock exams and its pupils' practice."""

@@ -1,0 +1,116 @@
+"""Labelled texts and students' texts, from any table file, a batch at a time."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from warehouse.errors import InputError
+from warehouse.sources.files import cells
+from warehouse.sources.files.table import LINE, InputTable, open_table
+from warehouse.sources.inbox import InboxFile
+from warehouse.store.erasure import DEFAULT_ROSTER
+
+TEXT = ("text", "statement", "texto")
+LABEL = ("label", "status", "rotulo")
+STUDENT = ("student_id", "id_aluno", "aluno_id", "matricula")
+AUTHOR = (*STUDENT, "author", "author_id", "user", "user_id", "username", "autor")
+NOBODY = ("deleted", "anonymous", "anonimo", "unknown")
+# Labels and ids are shown to people. A longer one is a text in the wrong column.
+LONGEST_LABEL, LONGEST_ID = 60, 100
+
+# A spreadsheet that saves a file again may drop the seconds and change the line ends.
+WITH_KEYS = """
+    line, roster, student_id, written_at, text,
+    left(md5(concat_ws(
+        chr(31), roster, student_id, coalesce(given_id, ''),
+        coalesce(strftime(written_at, '%Y-%m-%d %H:%M'), written, ''), replace(text, chr(13), '')
+    )), 16) AS text_key,
+    coalesce(given_id, text_key) AS text_id
+"""
+
+
+def open_texts(file: InboxFile) -> InputTable:
+    return open_table(file.path, file.name, file.member, expect=(*TEXT, *LABEL, *STUDENT))
+
+
+def labelled_rows(table: InputTable) -> pa.Table:
+    """line, text, label, author and student_id."""
+    text, label, author = table.require(*TEXT), table.require(*LABEL), table.find(*AUTHOR)
+    rows = table.read([text, label, *([author] if author else [])])
+    rows = table.keep(rows, pc.is_valid(rows[text]), "the text is empty", expected=True)
+    has_label = cells.each_distinct(rows[label], _is_label, pa.bool_())
+    rows = table.keep(rows, has_label, "the label is missing")
+    rows = table.keep(rows, _is_short(rows[label], LONGEST_LABEL), "the label is as long as a text")
+    authors = _ids(rows, author)
+    authors = pc.if_else(pc.is_in(cells.labels(authors), pa.array(NOBODY)), None, authors)
+    columns = {"line": rows[LINE], "text": rows[text], "label": cells.ids(rows[label]), "author": authors}
+    return pa.table({**columns, "student_id": _ids(rows, table.find(*STUDENT) and author)})
+
+
+def roster_of(file: InboxFile) -> str:
+    subfolders = file.folder.split("/")[3:]
+    return subfolders[0] if subfolders else DEFAULT_ROSTER
+
+
+def written_times(table: InputTable) -> tuple[pa.Table, str | None]:
+    """LINE and written_at, read as a whole column so that any one date can settle the order of day and month.
+
+    No date keeps a text from being screened: unreadable ones are left empty, and the second value says so.
+    """
+    column = table.find("written_at")
+    if column is None:
+        return pa.table({LINE: pa.nulls(0, pa.int64()), "written_at": pa.nulls(0, pa.timestamp("us"))}), None
+    rows = table.read([*filter(None, [table.find(*STUDENT)]), column])
+    try:
+        times = cells.timestamps(table, rows, column)
+        unread = pc.and_not(pc.is_null(times), cells.missing(rows[column])).true_count
+        trouble = f"{unread:,} values of written_at are not dates, and were left empty." if unread else None
+    except InputError as refusal:
+        times = pa.nulls(len(rows), pa.timestamp("us"))
+        trouble = f"written_at was left empty, because {refusal.cause} {refusal.next_step}"
+    return pa.table({LINE: rows[LINE], "written_at": times}), trouble
+
+
+def student_batches(table: InputTable, roster: str, times: pa.Table) -> Iterator[pa.Table]:
+    """The columns that WITH_KEYS reads. An empty text is kept: it goes to review."""
+    student, text = table.require(*STUDENT), table.require(*TEXT)
+    given_id, written = table.find("text_id"), table.find("written_at")
+    timed_lines = times[LINE].to_numpy()
+    for rows in table.batches([student, text, *filter(None, [given_id, written])]):
+        rows = table.keep(rows, pc.is_valid(_ids(rows, student)), "student_id is missing or unreadable")
+        rows = table.keep(rows, _is_short(rows[student], LONGEST_ID), "student_id is as long as a text")
+        places = (
+            timed_lines.searchsorted(rows[LINE].to_numpy()) if written else pa.nulls(len(rows), pa.int64())
+        )
+        yield pa.table(
+            {
+                "line": rows[LINE],
+                "roster": pa.repeat(roster, len(rows)),
+                "student_id": _ids(rows, student),
+                "given_id": _ids(rows, given_id),
+                "written": rows[written] if written else pa.nulls(len(rows), pa.string()),
+                "written_at": times["written_at"].take(places),
+                "text": pc.fill_null(rows[text], ""),
+            }
+        )
+
+
+def label_key(label: str) -> str:
+    """The same for labels that differ in case, accents or spacing. -1 is not 1."""
+    return cells.key(label) if any(map(str.isalpha, label)) else label
+
+
+def _is_label(cell: str) -> bool:
+    return cell.casefold() == "none" or not cells.is_missing(cell)
+
+
+def _is_short(column: cells.Column, most: int) -> pa.Array:
+    return pc.less_equal(pc.utf8_length(column), most)
+
+
+def _ids(rows: cells.Rows, column: str | None) -> pa.Array:
+    if column is None:
+        return pa.nulls(len(rows), pa.string())
+    ids = cells.ids(rows[column])
+    return pc.if_else(cells.missing(ids), None, ids)

@@ -1,0 +1,1 @@
+"""What a workspace keeps: steps' outputs, the ledger and releases."""
