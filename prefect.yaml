@@ -1,4 +1,4 @@
-# `trilha serve` creates these deployments, for its workspace and with the [schedule] of trilha.toml.
+# `trilha serve` creates the same deployments, for its workspace and with the [schedule] of trilha.toml.
 # `prefect deploy --all` works too: then give the worker TRILHA_WORKSPACE, as an absolute path.
 name: trilha
 prefect-version: 3.10.0

@@ -38,7 +38,7 @@ def train(workspace: Workspace, corpus: Path, settings: dict[str, object]) -> No
     night = run_night(workspace, ["conditions"])
     if night.failures:
         raise SystemExit("\n".join(night.failures))
-    print(*(f"{step} {seconds:.1f} s" for _, step, seconds in night.build.timings if seconds >= 1), sep="; ")
+    print(*(f"{step} {seconds:.1f} s" for _, step, seconds in night.timings if seconds >= 1), sep="; ")
 
 
 def main() -> None:

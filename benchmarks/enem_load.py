@@ -15,13 +15,13 @@ from pathlib import Path
 from tasks.exams.load_enem import score_as_inep
 from warehouse.database import connect
 from warehouse.responses.assessment import Assessment
+from warehouse.schema import catalog
 from warehouse.schema.exams import core
-from warehouse.schema.exams.scores import SCORING_CURVES
 from warehouse.schema.tables import literal
 from warehouse.sources.enem.assembly import assemble_year
 from warehouse.sources.enem.booklets import Papers
 from warehouse.sources.enem.item_file import read_item_file
-from warehouse.sources.enem.loaded import LoadedFile
+from warehouse.sources.enem.loaded import RowsFile
 from warehouse.sources.enem.microdata import MicrodataLoader
 from warehouse.sources.files.table import open_table
 from warehouse.store.outputs import Draft, selects
@@ -40,14 +40,14 @@ def timed(stage: str) -> Iterator[None]:
 
 def main(folder: Path, store: Path) -> None:
     rows, items = folder / f"MICRODADOS_ENEM_{YEAR}.csv", folder / f"ITENS_PROVA_{YEAR}.csv"
-    loading, assembling = Draft(store / "load-0", private=False), Draft(store / "assemble-0", private=False)
+    loading, assembling = Draft(store / "load-0"), Draft(store / "assemble-0")
     with timed("load"):
         loader = MicrodataLoader(open_table(rows, rows.name), YEAR, lambda: [YEAR])
         account, facts = loader.load(loading.path)
         loaded = loading.commit()
     with timed("assemble"):
         papers = Papers(read_item_file(open_table(items, items.name))[0])
-        file = LoadedFile(rows.name, loaded.path, account.read, account.loaded, account.bad, facts["columns"])
+        file = RowsFile(rows.name, loaded.path, account.read, account.loaded, account.bad, facts["columns"])
         assemble_year(assembling, YEAR, 1, papers, [file], score_as_inep)
         output = assembling.commit()
     assessment = Assessment(output.path)
@@ -63,7 +63,7 @@ def main(folder: Path, store: Path) -> None:
         database.execute(f"ATTACH {literal(store / 'release.duckdb')} (STORAGE_VERSION 'v1.2.0')")
         database.execute("USE release; CREATE SCHEMA core; CREATE SCHEMA storage; CREATE SCHEMA marts")
         with timed("copy into DuckDB"):
-            for table in (*core.TABLES, SCORING_CURVES, core.RESPONSES):
+            for table in catalog.needed_by({core.RESPONSES.name}):
                 database.execute(table.definition())
                 for select in selects(table, [output]):
                     database.execute(f"INSERT INTO {table.name} BY NAME {select}")

@@ -130,7 +130,7 @@ def tables(root: Path) -> Tables:
     found = {}
     for restricted in (False, True):
         with read_only(Workspace(root).database(restricted)) as connection:
-            for table in catalog.TABLES:
+            for table in catalog.published():
                 if table.restricted == restricted and table.schema in ("core", "marts"):
                     columns = ", ".join(f'"{c.name}"' for c in table.columns if c.name != "student_key")
                     sql = f"SELECT count(*), sum(hash({columns})) FROM {table.name}"

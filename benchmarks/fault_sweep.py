@@ -19,7 +19,6 @@ from pathlib import Path
 
 from benchmarks.fault_rig import Fault, Nights, Trap
 from flows.prefect_api import use_prefect_api
-from flows.settings import Settings
 
 KILLS = 20
 
@@ -129,7 +128,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=["files", "disks", "kills"], help="files, disks or kills")
     parser.add_argument("--only", default="", help="a pattern for the faults' names")
     options = parser.parse_args()
-    use_prefect_api(Settings())
+    use_prefect_api()
     results = []
     for part in options.parts:
         with tempfile.TemporaryDirectory() as folder:

@@ -83,9 +83,7 @@ def main(folder: Path, cases: list[str]) -> None:
         shutil.rmtree(workspace.root, ignore_errors=True)
         CASES[case](workspace.inbox)
         night = trilha(workspace.root, "run")
-        _, step, seconds = max(
-            workspace.ledger.latest("run_finished")[0]["timings"], key=lambda each: each[2]
-        )
+        _, step, seconds = max(workspace.ledger.last("run_finished")["timings"], key=lambda each: each[2])
         with read_only(workspace.database()) as connection:
             [(student,)] = connection.execute(
                 "SELECT student_id FROM marts.student_traits LIMIT 1"

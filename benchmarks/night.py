@@ -51,7 +51,7 @@ def main(folder: Path, students: int, bank: Path | None, peers: Path | None) -> 
     scan = scan_seconds(year / "MICRODADOS_ENEM_2018.csv")
     night = trilha(workspace.root, "run")
     stages: dict[str, float] = {}
-    for _, stage, seconds in workspace.ledger.latest("run_finished")[0]["timings"]:
+    for _, stage, seconds in workspace.ledger.last("run_finished")["timings"]:
         stages[stage] = stages.get(stage, 0) + seconds
     # The ledger's record of a run goes into its release, so it cannot hold the time that publishing took.
     stages["publish"] = sum(map(float, re.findall(r"([\d.]+) s  release: publish", night.output)))

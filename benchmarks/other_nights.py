@@ -20,7 +20,7 @@ QUERIES = Path(__file__).parents[1] / "docs" / "queries.md"
 
 def night(workspace: Workspace, title: str) -> None:
     timing = trilha(workspace.root, "run")
-    worked = sorted({dataset for dataset, _, _ in workspace.ledger.latest("run_finished")[0]["timings"]})
+    worked = sorted({dataset for dataset, _, _ in workspace.ledger.last("run_finished")["timings"]})
     print(f"{title:40}{timing}  work on: {', '.join(worked) or 'nothing'}", flush=True)
 
 

@@ -75,7 +75,7 @@ def load_log(path: Path) -> None:
         [ResponseFile(rows, shape, Tally(path.name, rows.num_rows))], [], AssessmentDesign(), {}, "log"
     )
     with tempfile.TemporaryDirectory() as store:
-        draft = Draft(Path(store, "log"), private=False)
+        draft = Draft(Path(store, "log"))
         parts = {"items": test.items, "students": test.students, "answers": test.answers}
         write_assessment(draft, assessment_id="log", roster="default", kind="own", number=1, **parts)
         draft.discard()

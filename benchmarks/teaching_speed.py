@@ -10,18 +10,20 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 from timing import trilha
 
 import tasks.exams.teaching.served  # noqa: F401  A night has imported torch by the time that it teaches.
-from tasks.exams.measurement.pipeline import measured_in
+from tasks.exams.measurement.abilities import score_shards
+from tasks.exams.measurement.diagnose import Diagnosis
+from tasks.exams.measurement.measured import Measured
 from tasks.exams.teaching.item_bank import Digested
 from tasks.exams.teaching.recommend import recommend_shard
 from tasks.exams.teaching.settings import TeachingSettings
 from tasks.exams.teaching.train import MACHINE, train_boltzmann
-from tasks.registry.register import Champion
-from tasks.steps import Step, Work
+from tasks.registry.candidate import Champion
+from tasks.runtime.context import StepContext
+from tasks.runtime.step import Step
 from warehouse.database import read_only
 from warehouse.store.manifest import kept_manifests
 from warehouse.store.workspace import Workspace
@@ -43,18 +45,18 @@ def main() -> None:
     options = parser.parse_args()
     workspace, settings = Workspace(options.workspace.resolve()), TeachingSettings()
     state = kept_manifests(workspace)[0].datasets[options.assessment]
-    made, measured = {output.step: output for output in state.used}, measured_in(state)
+    made = {output.step: output for output in state.used}
     year, bank = made["assemble_enem_year"], Digested("", made["build_item_bank"])
     champion = Champion("timed", made["package_recommender"])
+    measured = Measured(year, champion, made["diagnose_items"].typed(Diagnosis), score_shards(state.outputs))
 
     def run(step: Step, *arguments: object) -> None:
         with tempfile.TemporaryDirectory() as scratch:
-            job = SimpleNamespace(target=Path(scratch) / "timed-0", private=False, dataset="timed", number=0)
-            step.function(Work(job), *arguments)
+            step.function(StepContext(Path(scratch, "timed-0"), "timed", 0), *arguments)
 
-    print(f"{year.facts['students']:,} students")
+    print(f"{year.result['students']:,} students")
     sizes = settings.sample_size, settings.most_traits, settings.neighbours
-    report("Fit, with the choice of traits", [partial(run, train_boltzmann, year, measured, MACHINE, *sizes)])
+    report("Fit, with the choice of traits", [partial(run, train_boltzmann, measured, MACHINE, *sizes)])
     shards = [
         (year, at, measured.keys, each, champion, bank, None) for at, each in enumerate(measured.scores)
     ]

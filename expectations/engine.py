@@ -1,6 +1,7 @@
 """Run suites with Great Expectations, as SQL inside DuckDB."""
 
 import logging
+import sys
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, cast
@@ -18,15 +19,15 @@ from great_expectations.validator.validator import Validator
 
 from expectations.suite import Check, Suite
 from warehouse.store.outputs import Output
-from warehouse.store.views import mounting
+from warehouse.store.views import mount
 
 # It warns on every batch that DuckDB's views are not SQLAlchemy tables.
 logging.getLogger("great_expectations").setLevel(logging.ERROR)
 logging.getLogger("great_expectations.data_context.types.base").setLevel(logging.ERROR)
 
-# One scan for a whole suite. Neither format lets a cell's value into a result.
-VERDICTS = {"result_format": "BOOLEAN_ONLY"}
+# Counts let no cell's value into a result, and cost one scan for a whole suite.
 COUNTS = {"result_format": "BASIC", "partial_unexpected_count": 0}
+VALUES = {"result_format": "SUMMARY", "partial_unexpected_count": 10}
 
 
 class BufferedEngine(SqlAlchemyExecutionEngine):
@@ -35,6 +36,9 @@ class BufferedEngine(SqlAlchemyExecutionEngine):
     def execute_query(self, query: Any) -> Any:
         with self.get_connection() as connection:
             return connection.execute(query).freeze()()
+
+    def get_inspector(self) -> Any:
+        """None makes GX ask the view for its columns, without first trying PostgreSQL's catalog in vain."""
 
 
 def run_suites(
@@ -47,8 +51,8 @@ def run_suites(
     execution = BufferedEngine(engine=engine, create_temp_table=False)
     results = []
     for number, suite in enumerate(suites):
-        for statement in (*mounting(suite.select, outputs), f"CREATE VIEW batch_{number} AS {suite.select}"):
-            connection.execute(statement)
+        mount(connection, suite.select, outputs)
+        connection.execute(f"CREATE VIEW batch_{number} AS {suite.select}")
         batch, _ = execution.get_batch_data_and_markers(
             SqlAlchemyDatasourceBatchSpec(table_name=f"batch_{number}")
         )
@@ -56,9 +60,9 @@ def run_suites(
         validator: Any = Validator(execution, batches=[Batch(data=cast(Any, batch))], data_context=_context())
         expected = gx.ExpectationSuite(suite.name, [_expectation(*pair) for pair in enumerate(suite.checks)])
         # Left to catch them, GX would report a crashed expectation as a failed one.
-        result = validator.validate(expected, result_format=VERDICTS, catch_exceptions=False)
-        if not result.success:
-            result = validator.validate(expected, result_format=COUNTS, catch_exceptions=False)
+        result = validator.validate(expected, result_format=COUNTS, catch_exceptions=False)
+        if not (result.success or suite.is_private):
+            result = validator.validate(expected, result_format=VALUES, catch_exceptions=False)
         results.append(result)
     return results
 
@@ -71,14 +75,18 @@ def _context() -> Any:
 
 
 def _expectation(place: int, check: Check) -> gxe.Expectation:
-    common: dict[str, Any] = {
-        "column": check.column,
-        "mostly": check.mostly,
-        "description": check.claim,
-        "meta": {"check": place},
-    }
+    common: dict[str, Any] = {"description": check.claim, "meta": {"check": place}}
+    if check.unique_with:
+        return gxe.ExpectCompoundColumnsToBeUnique(column_list=[check.column, *check.unique_with], **common)
+    common["column"] = check.column
+    if check.unique_with is not None:
+        return gxe.ExpectColumnValuesToBeUnique(**common)
+    if check.is_required:
+        return gxe.ExpectColumnValuesToNotBeNull(**common)
     if check.between:
+        # DuckDB sorts NaN above every number, so only an upper bound can catch it.
+        low, high = check.between
         return gxe.ExpectColumnValuesToBeBetween(
-            min_value=check.between[0], max_value=check.between[1], **common
+            min_value=low, max_value=sys.float_info.max if high is None else high, **common
         )
     return gxe.ExpectColumnValuesToBeInSet(value_set=list(check.allowed or [True]), **common)

@@ -1,44 +1,75 @@
 """The nightly flow: every pipeline, then one release."""
 
-import sqlite3
+import os
+import textwrap
+import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from importlib.metadata import version
+from contextvars import ContextVar
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
-from prefect import Flow, flow, task
-from prefect.cache_policies import NO_CACHE
+from prefect import flow
+from prefect.artifacts import create_markdown_artifact
+from prefect.states import Completed, Failed, State
 
 from flows.alerts import alert_finished, alert_stopped
-from flows.conditions import conditions
-from flows.exams import exams
-from flows.institutions import institutions
+from flows.pipelines import PIPELINES, inbox_folders
+from flows.process import tune_process
 from flows.runners import task_runner
-from flows.settings import Settings, read_settings
-from tasks.build import Build, Progress, explain
-from tasks.housekeeping import finish_erasures
-from tasks.publish import publish_run, record_run
-from tasks.steps import fingerprint
+from flows.settings import read_settings
+from tasks.runtime.ending import Night, publish_run
+from tasks.runtime.ingest import scan_inbox
+from tasks.runtime.publish import record_start, record_stop, recover, show_status
+from tasks.runtime.run import Progress, Run
+from warehouse.errors import InputError, explain
 from warehouse.store import release
-from warehouse.store.manifest import Manifest
+from warehouse.store.status import read_status
 from warehouse.store.workspace import Workspace
 
-PIPELINES: dict[str, Flow[[Build, Settings], None]] = {
-    "exams": exams,
-    "conditions": conditions,
-    "institutions": institutions,
-}
+_progress: ContextVar[Progress] = ContextVar("progress", default=lambda dataset, step, seconds: None)
 
 
-@dataclass(frozen=True)
-class Night:
-    build: Build
-    release: Manifest | None
-    """None when there was nothing new to publish."""
+def _open(folder: str | None) -> Workspace:
+    return Workspace(Path(folder or os.environ.get("TRILHA_WORKSPACE", "workspace")).expanduser().resolve())
 
-    @property
-    def failures(self) -> list[str]:
-        return self.build.failures()
+
+def _tell_of_crash(flow: Any, flow_run: Any, state: State) -> None:
+    """The worker calls this for a run that was killed, and so could tell nobody itself."""
+    if flow_run.deployment_id:
+        workspace = _open(flow_run.parameters.get("workspace"))
+        alert_stopped(workspace)
+        with suppress(InputError), workspace.writing():
+            show_status(workspace)
+
+
+@flow(name="trilha", on_crashed=[_tell_of_crash], persist_result=False)
+def nightly(
+    workspace: str | None = None,
+    pipelines: list[str] | None = None,
+    accept_shrink: bool = False,
+    wait_seconds: int = 7200,
+) -> State:
+    """Load the inbox, check, train, register and publish. Fails when any dataset did not publish."""
+    tune_process()
+    place, deadline = _open(workspace), time.monotonic() + wait_seconds
+    while place.store.exists() and place.is_being_written() and time.monotonic() < deadline:
+        time.sleep(1)
+    try:
+        if unknown := set(pipelines or ()) - set(PIPELINES):
+            raise InputError(
+                min(unknown), "there is no such pipeline.", f"Choose from {', '.join(PIPELINES)}."
+            )
+        with place.writing():
+            night = _run(place, pipelines or list(PIPELINES), accept_shrink)
+    except InputError as error:
+        return Failed(message=str(error), data=error)
+    if night.failures:
+        return Failed(message="\n\n".join(night.failures), data=night)
+    return Completed(
+        message=f"Published {night.release_id}." if night.release_id else "Nothing new.", data=night
+    )
 
 
 def run_night(
@@ -47,63 +78,73 @@ def run_night(
     accept_shrink: bool = False,
     progress: Progress = lambda dataset, step, seconds: None,
 ) -> Night:
-    """Run the flow in this process, and alert if it failed or raised flags."""
+    """Run the flow in this process, now. Raises InputError if it could not start, or could not publish."""
+    _progress.set(progress)
+    state = nightly(
+        str(workspace.root), [*(pipelines or ())], accept_shrink, wait_seconds=0, return_state=True
+    )
+    outcome: Any = state.result(raise_on_failure=False)
+    if isinstance(outcome, BaseException):
+        raise outcome from None
+    return outcome
+
+
+def _run(workspace: Workspace, pipelines: list[str], accept_shrink: bool) -> Night:
+    """However it ends, the ledger, the report, Prefect and whoever gets alerts are told."""
+    run_id, run = release.new_id(), None
     try:
-        night = _run_alone(workspace, pipelines, accept_shrink, progress)
-    except Exception:
-        alert_stopped(workspace)
+        settings = read_settings(workspace)
+        record_start(workspace, run_id, settings.recorded())
+        for group in (settings.releases.analysts_group, settings.releases.counsellors_group):
+            release.group_id(group)
+        recover(workspace, settings.releases)
+        show_status(workspace)
+        run = Run(workspace, run_id, settings, task_runner(settings.cluster), accept_shrink, _progress.get())
+        scan_inbox(run, inbox_folders())
+        for name in pipelines:
+            _run_pipeline(run, name)
+        night = publish_run(run, pipelines)
+        alert_finished(workspace, len(night.failures), night.new_flags)
+        return night
+    except Exception as error:
+        failure = explain(error, str(workspace.root))
+        record_stop(workspace, run_id, failure)
+        alert_stopped(workspace, run.new_flags if run else 0)
+        raise failure from None
+    except BaseException:
+        record_stop(workspace, run_id, None)
         raise
-    alert_finished(night.build)
-    return night
+    finally:
+        show_status(workspace)
+        _summarise(workspace)
 
 
-def _run_alone(
-    workspace: Workspace, pipelines: Sequence[str] | None, accept_shrink: bool, progress: Progress
-) -> Night:
-    with workspace.writing():
-        settings, run_id = read_settings(workspace), release.new_id()
+def _run_pipeline(run: Run, name: str) -> None:
+    pipeline, run.pipeline = PIPELINES[name], name
+    earlier, failed = set(run.datasets), None
+    # Others may have built on a dataset that failed in a later subflow: they go again, without its new data.
+    while failed != (failed := {n for n, d in run.datasets.items() if d.has_failed and d.is_relied_on}):
+        run.datasets = {n: d for n, d in run.datasets.items() if n in earlier or d.has_failed}
         try:
-            workspace.ledger.append(
-                "run_started", run_id=run_id, settings=settings.recorded(), program_version=version("trilha")
+            resolve_name(pipeline.flow)(
+                run, *(getattr(run.settings, section) for section in pipeline.settings)
             )
-            release.check_groups(settings.releases.analysts_group, settings.releases.counsellors_group)
-            finish_erasures(workspace, settings.releases)
-            build = Build(
-                workspace,
-                run_id,
-                fingerprint(settings.shaping()),
-                settings.registry,
-                accept_shrink,
-                settings.cluster.scheduler is not None,
-                progress,
-            )
-            release.require_space(workspace, build.arriving_bytes)
-            return Night(build, build_and_publish(build, settings, list(pipelines or PIPELINES)))
         except Exception as error:
-            refusal = explain(error, str(workspace.root), private=True)
-            # A full disk may have no room for the record either.
-            with suppress(sqlite3.OperationalError):
-                workspace.ledger.append("run_stopped", run_id=run_id, failures=[str(refusal)])
-            raise refusal from None
+            run.refuse(explain(error, f"the {name} pipeline"))
+            run.datasets = {n: d for n, d in run.datasets.items() if n in earlier or d.has_failed}
+            return
 
 
-@flow(name="build-and-publish", validate_parameters=False)
-def build_and_publish(build: Build, settings: Settings, pipelines: list[str]) -> Manifest | None:
-    runner = task_runner(settings.cluster)
-    for name in pipelines:
-        try:
-            PIPELINES[name].with_options(task_runner=runner)(build, settings)
-        except Exception as error:
-            build.abandon(name, error)
-    record_run(build)
-    return publish(build, settings)
-
-
-@task(cache_policy=NO_CACHE)
-def publish(build: Build, settings: Settings) -> Manifest | None:
-    with build.timing("release", "publish"):
-        try:
-            return publish_run(build, settings.releases)
-        except Exception as error:
-            refusal = explain(error, "publishing", private=True)
-    raise refusal
+def _summarise(workspace: Workspace) -> None:
+    """As an artifact of the flow run. Messages hold users' names for things, so they are set as code."""
+    with suppress(Exception):
+        status = read_status(workspace, with_private=True, is_running=False)
+        parts = [f"# {status.headline}"]
+        for title, lines in (
+            ("Failures", status.failures),
+            ("Needs a person", status.warnings),
+            ("Notes", status.notes),
+        ):
+            wrapped = [textwrap.fill(line, 100) for text in lines for line in (*text.splitlines(), "")]
+            parts += [f"## {title}", textwrap.indent("\n".join(wrapped), "    ")] if lines else []
+        create_markdown_artifact("\n\n".join(parts), key="summary", description="How the night ended.")

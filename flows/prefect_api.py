@@ -1,31 +1,23 @@
 """Which Prefect API a run from the command line reports to."""
 
 import os
-from urllib.parse import urlsplit
 
 from flows import temporary_server
-from flows.settings import Settings
+from tasks.settings import host_of
 from warehouse.errors import InputError
 
 
-def use_prefect_api(settings: Settings) -> None:
-    """The one that the settings or PREFECT_API_URL name, or else a temporary one."""
-    # The run prints its own progress and failures; Prefect would add a traceback to each.
+def use_prefect_api(url: object = None) -> None:
+    """The one given, or that PREFECT_API_URL names, or a temporary one. Call before importing Prefect."""
+    # The run prints its own progress and failures.
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
-    if url := settings.schedule.prefect_api_url or os.environ.get("PREFECT_API_URL"):
-        os.environ["PREFECT_API_URL"] = url
-        _require_answer(url)
-    else:
+    if not (url := url or os.environ.get("PREFECT_API_URL")):
         temporary_server.start()
-
-
-def _require_answer(url: str) -> None:
+        return
+    os.environ["PREFECT_API_URL"] = str(url)
     from prefect.client.orchestration import get_client
 
     with get_client(sync_client=True) as client:
         if client.api_healthcheck():
-            raise InputError(
-                f"Prefect at {urlsplit(url).netloc.rpartition('@')[2]}",
-                "the server did not answer.",
-                "Start it, or mend schedule.prefect_api_url in trilha.toml or PREFECT_API_URL.",
-            )
+            step = "Start it, or mend schedule.prefect_api_url in trilha.toml or PREFECT_API_URL."
+            raise InputError(f"Prefect at {host_of(str(url))}", "the server did not answer.", step)

@@ -1,36 +1,32 @@
 """Every setting of `trilha.toml`."""
 
-import json
-import re
+from typing import Any
 
-from flows.schedule_settings import AlertSettings, ScheduleSettings
-from tasks.conditions.settings import ConditionSettings
-from tasks.exams.measurement.settings import MeasurementSettings
-from tasks.exams.teaching.settings import TeachingSettings
-from tasks.settings import ClusterSettings, RegistrySettings, ReleaseSettings, SettingsSection
-from warehouse.sources.files.toml import read_toml
+from pydantic import create_model
+
+from flows.pipelines import PIPELINES
+from tasks.settings import SharedSettings
+from warehouse.errors import InputError
+from warehouse.sources.files.toml import parse_toml, read_toml
 from warehouse.store.workspace import Workspace
 
-
-class Settings(SettingsSection):
-    measurement: MeasurementSettings = MeasurementSettings()
-    teaching: TeachingSettings = TeachingSettings()
-    conditions: ConditionSettings = ConditionSettings()
-    schedule: ScheduleSettings = ScheduleSettings()
-    alerts: AlertSettings = AlertSettings()
-    releases: ReleaseSettings = ReleaseSettings()
-    registry: RegistrySettings = RegistrySettings()
-    cluster: ClusterSettings = ClusterSettings()
-
-    def recorded(self) -> dict[str, object]:
-        """As analysts may read them in meta.runs: without any password that an address holds."""
-        return json.loads(re.sub(r'(?<=://)[^/"]*@', "", self.model_dump_json()))
-
-    def shaping(self) -> dict[str, object]:
-        """The settings that can change a table."""
-        return self.model_dump(mode="json", exclude={"releases", "registry", "cluster", "schedule", "alerts"})
+_SECTIONS: dict[str, Any] = {
+    name: (section, section())
+    for pipeline in PIPELINES.values()
+    for name, section in pipeline.settings.items()
+}
+Settings: type[SharedSettings] = create_model("Settings", __base__=SharedSettings, **_SECTIONS)
 
 
-def read_settings(workspace: Workspace) -> Settings:
+def read_settings(workspace: Workspace) -> SharedSettings:
     file = workspace.settings_file
     return read_toml(file, file.name, Settings) if file.exists() else Settings()
+
+
+def unchecked_section(workspace: Workspace, name: str) -> dict[str, Any]:
+    """For what must work although another setting is wrong, such as telling someone so."""
+    try:
+        section = parse_toml(workspace.settings_file, workspace.settings_file.name).get(name)
+    except InputError:
+        return {}
+    return section if isinstance(section, dict) else {}

@@ -1,15 +1,28 @@
 """Fixtures that all tests share. Every test runs against the real Prefect, DuckDB, GX and MLflow."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
+from tasks.registry.pyfunc import output_holding
 from warehouse.database import read_only
+from warehouse.responses.assessment import MANIFEST, Assessment
 from warehouse.sources import inbox
+from warehouse.store.manifest import latest_manifest
 from warehouse.store.workspace import Workspace
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a slow fixture go to one worker: those of a file, and all that use `nights`."""
+    with_nights = {item.path for item in items if "nights" in item.fixturenames}
+    for item in items:
+        group = "nights" if item.path in with_nights else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 class Site:
@@ -34,6 +47,18 @@ class Site:
         from flows.nightly import run_night
 
         return run_night(self.workspace, **options)
+
+    @property
+    def mlflow_uri(self):
+        return f"sqlite:///{self.root}/mlflow.db"
+
+    @property
+    def datasets(self):
+        """As the current release has them."""
+        return latest_manifest(self.workspace).datasets
+
+    def assessment(self, name):
+        return Assessment(output_holding(self.datasets[name].outputs, MANIFEST).path)
 
     def query(self, sql, *parameters, restricted=False):
         with read_only(self.workspace.database(restricted)) as connection:
@@ -63,14 +88,34 @@ def prefect_server():
 @pytest.fixture(scope="session")
 def new_site(prefect_server, tmp_path_factory):
     """Makes an empty Site; for fixtures of any scope."""
+    from tasks.registry.database import own_database
+
+    # MLflow takes seconds to make its tables, so that is done once.
+    template = Workspace(tmp_path_factory.mktemp("template"))
+    template.store.mkdir()
+    own_database(template)
+
+    def make():
+        site = Site(tmp_path_factory.mktemp("workspace"))
+        shutil.copy(template.root / "mlflow.db", site.root)
+        return site
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(inbox, "SETTLE_SECONDS", 0)
-        yield lambda: Site(tmp_path_factory.mktemp("workspace"))
+        yield make
 
 
 @pytest.fixture
 def site(new_site):
     return new_site()
+
+
+@pytest.fixture
+def marks_pipeline(monkeypatch):
+    """The pipeline of tests/marks.py, in place of the real ones."""
+    from tests import marks
+
+    marks.install(monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,19 @@ from collections.abc import Callable
 
 import typer
 
-from trilha.commands import demo, housekeeping, init, models, query, review, run, serve, status, student
+from trilha.commands import (
+    alerts,
+    demo,
+    housekeeping,
+    init,
+    models,
+    query,
+    review,
+    run,
+    serve,
+    status,
+    student,
+)
 from trilha.terminal import errors, plain
 from warehouse.errors import InputError
 
@@ -30,6 +42,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 )
 for command in COMMANDS:
     app.command()(command)
+app.add_typer(alerts.app, name="alerts")
 app.add_typer(models.app, name="models")
 app.add_typer(review.app, name="review")
 
@@ -37,13 +50,13 @@ app.add_typer(review.app, name="review")
 def main() -> None:
     try:
         app()
-    except InputError as refusal:
-        _stop(refusal)
+    except InputError as error:
+        _stop(error)
     except PermissionError as error:
-        step = "Use the account that owns the workspace. Analysts and counsellors can use `trilha query`."
+        step = "Use the account that owns the workspace. Other accounts can only read what their group may."
         _stop(InputError(str(error.filename), "this account may not use it.", step))
 
 
-def _stop(refusal: InputError) -> None:
-    errors.print(plain(refusal), style="red")
+def _stop(error: InputError) -> None:
+    errors.print(plain(error), style="red")
     sys.exit(1)

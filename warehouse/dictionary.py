@@ -20,7 +20,7 @@ This page is made by `python -m warehouse.dictionary > docs/dictionary.md`.
 def dictionary() -> str:
     lines = [INTRODUCTION]
     for restricted in (False, True):
-        tables = [t for t in catalog.TABLES if t.restricted == restricted and t.schema != "storage"]
+        tables = [t for t in catalog.published() if t.restricted == restricted and t.schema != "storage"]
         tables.sort(key=lambda table: table.name)
         lines += [f"## {database_name(restricted)}", "", "| Table | Holds |", "|---|---|"]
         lines += [f"| [`{t.name}`](#{t.name.replace('.', '')}) | {_cell(t.meaning)} |" for t in tables]

@@ -13,23 +13,14 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flows.serving.supervisor import login_file
-from flows.settings import Settings
+from tasks.settings import SharedSettings
 from warehouse.store.workspace import Workspace
 
 # The browser, too, may fetch only from the server that it is looking at.
 POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'self'"
 
 
-def prefect_app(workspace: Workspace) -> ASGIApp:
-    os.environ.update(
-        PREFECT_SERVER_API_AUTH_STRING=login_file(workspace).read_text().strip(),
-        PREFECT_SERVER_DATABASE_CONNECTION_URL=f"sqlite+aiosqlite:///{workspace.store}/prefect/prefect.db",
-        PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
-        PREFECT_SERVER_UI_API_URL="/api",
-        PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
-        # By default it copies the UI into its own installation, which may be read-only.
-        PREFECT_SERVER_UI_STATIC_DIRECTORY=str(workspace.store / "prefect" / "ui"),
-    )
+def prefect_app() -> ASGIApp:
     from prefect.server.api import collections
     from prefect.server.api.server import create_app
 
@@ -38,7 +29,7 @@ def prefect_app(workspace: Workspace) -> ASGIApp:
     return create_app(final=True)
 
 
-def mlflow_app(workspace: Workspace, settings: Settings) -> ASGIApp:
+def mlflow_app(workspace: Workspace, settings: SharedSettings) -> ASGIApp:
     from mlflow.server import constants
 
     from tasks.registry.client import Registry

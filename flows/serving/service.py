@@ -31,7 +31,7 @@ def main(name: str, *descriptor: str) -> None:
     else:
         from flows.serving import servers
 
-        app = servers.prefect_app(workspace) if name == "prefect" else servers.mlflow_app(workspace, settings)
+        app = servers.prefect_app() if name == "prefect" else servers.mlflow_app(workspace, settings)
         servers.listen(app, socket.socket(fileno=int(descriptor[0])), ready)
 
 

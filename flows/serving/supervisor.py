@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 from filelock import FileLock, Timeout
 
-from flows.settings import Settings
+from tasks.settings import SharedSettings
 from warehouse.errors import InputError
 from warehouse.store.workspace import Workspace
 
@@ -28,7 +28,7 @@ def login_file(workspace: Workspace) -> Path:
 
 
 @contextmanager
-def running(workspace: Workspace, settings: Settings) -> Iterator[Services]:
+def running(workspace: Workspace, settings: SharedSettings) -> Iterator[Services]:
     """Yields the services by name, once the servers answer and the deployments exist."""
     schedule = settings.schedule
     ports = {
@@ -79,7 +79,7 @@ def _listen(name: str, port: int) -> socket.socket:
         raise InputError(f"{LOOPBACK}:{port}", f"{os.strerror(error.errno or 0).lower()}.", step) from None
 
 
-def _environment(workspace: Workspace, settings: Settings) -> dict[str, str]:
+def _environment(workspace: Workspace, settings: SharedSettings) -> dict[str, str]:
     file, schedule, home = login_file(workspace), settings.schedule, workspace.store / "prefect"
     if not (file.exists() and file.read_text().strip()):
         file.write_text(f"trilha:{secrets.token_urlsafe(24)}\n")
@@ -93,7 +93,17 @@ def _environment(workspace: Workspace, settings: Settings) -> dict[str, str]:
         "no_proxy": ",".join(filter(None, [LOOPBACK, os.environ.get("no_proxy")])),
     }
     if not schedule.prefect_api_url:
-        environment["PREFECT_API_AUTH_STRING"] = file.read_text().strip()
+        login = file.read_text().strip()
+        environment |= {
+            "PREFECT_API_AUTH_STRING": login,
+            "PREFECT_SERVER_API_AUTH_STRING": login,
+            "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home}/prefect.db",
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+            "PREFECT_SERVER_UI_API_URL": "/api",
+            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+            # By default it copies the UI into its own installation, which may be read-only.
+            "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
+        }
     return environment
 
 

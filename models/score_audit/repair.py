@@ -27,7 +27,7 @@ class ScoredSheets:
 
 
 @dataclass(frozen=True)
-class Finding:
+class BookletAudit:
     """What the audit found for one booklet."""
 
     scoring: ScoringKey  # the published one, unless a repair was accepted
@@ -52,7 +52,7 @@ class _Repair:
 
 def audit(
     sheets: ScoredSheets, published: ScoringKey, pool: ItemParameters, scale: Scale, options: int = 5
-) -> dict[int, Finding]:
+) -> dict[int, BookletAudit]:
     """A finding for each booklet. `pool` holds every curve published for the area in that year.
 
     The failing booklets are first repaired together, since a fault of the item file touches them all.
@@ -68,7 +68,7 @@ def audit(
     for code, rows in members.items():
         share = float(agrees(as_published[rows], sheets.official[rows]).mean())
         error = float(np.abs(as_published[rows] - sheets.official[rows]).mean())
-        findings[code] = Finding(published, len(rows), share, error, share)
+        findings[code] = BookletAudit(published, len(rows), share, error, share)
 
     def failing() -> list[int]:
         codes = [code for code, finding in findings.items() if finding.share < FLAWLESS]

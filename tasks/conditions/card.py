@@ -82,9 +82,7 @@ def model_card(
         notice=NOTICE,
         risk_labels=" or ".join(map(escape, chosen.screener.risk_labels)),
         threshold=chosen.screener.threshold,
-        files=table(
-            ("file", "rows", "SHA-256"), ((s.name, s.output.facts["rows_read"], s.checksum) for s in sources)
-        ),
+        files=table(("file", "rows", "SHA-256"), ((s.name, s.loaded.rows_read, s.checksum) for s in sources)),
         sizes=", ".join(f"{size:,} {split}" for split, size in sizes.items()),
         candidates=table(
             ("model", "log-loss", "macro-F1", "held-out risk texts"),

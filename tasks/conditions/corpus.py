@@ -6,15 +6,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from tasks.build import Scope
-from tasks.sources import quarantine
-from tasks.steps import Work, step
+from tasks.runtime.context import StepContext
+from tasks.runtime.run import DatasetRun
+from tasks.runtime.step import step
 from warehouse.errors import InputError
 from warehouse.schema.conditions import LABELLED_ROWS, LABELLED_TEXTS
 from warehouse.sources.inbox import InboxFile
 from warehouse.sources.texts import label_key, labelled_rows, open_texts
-from warehouse.store.manifest import Source
-from warehouse.store.outputs import Facts, Output
+from warehouse.store.manifest import LoadedFile, Source
+from warehouse.store.outputs import Output
 
 MIN_TEXTS, MAX_LABELS, MAX_TEXTS = 10, 50, 500_000
 REPEATED, CONFLICTING, RARE = (
@@ -34,42 +34,44 @@ class History:
     """Its texts still claim their near duplicates, so a corrected text stays where the original was."""
 
 
-@step(version=1)
-def read_labelled(work: Work, file: InboxFile) -> Facts:
+@step
+def load_labelled_file(context: StepContext, file: InboxFile) -> LoadedFile:
     table = open_texts(file)
     rows = labelled_rows(table)
     account = table.account(loaded=len(rows))
-    work.write(LABELLED_ROWS, rows)
-    quarantine(work, account.quarantine)
-    return {"rows_read": account.read}
+    context.write(LABELLED_ROWS, rows)
+    context.quarantine(account.quarantine)
+    return LoadedFile(rows_read=account.read)
 
 
-def split_corpus(scope: Scope, sources: list[Source]) -> Output:
+def split_corpus(dataset: DatasetRun, sources: list[Source]) -> Output:
     """Splits go in the ledger, which outlasts a drop or a rollback, as the models trained on them do."""
-    ledger = scope.build.workspace.private_ledger
+    ledger = dataset.run.workspace.private_ledger
     splits = {key: split for event in ledger.events("sides") for key, split in event["sides"].items()}
     last = [
-        output for output in (scope.before.outputs if scope.before else ()) if output.files(LABELLED_TEXTS)
+        output
+        for output in (dataset.published.outputs if dataset.published else ())
+        if output.files(LABELLED_TEXTS)
     ]
-    corpus = assemble_corpus(scope, sources, History(splits, last))
+    corpus = assemble_corpus(dataset, sources, History(splits, last))
     rows = corpus.read(LABELLED_TEXTS, ["text_id", "split"]).to_pylist()
     if new := {row["text_id"]: row["split"] for row in rows if row["text_id"] not in splits}:
         ledger.append("sides", sides=new)
     return corpus
 
 
-@step(version=1)
-def assemble_corpus(work: Work, sources: list[Source], history: History) -> None:
+@step
+def assemble_corpus(context: StepContext, sources: list[Source], history: History) -> None:
     from models.conditions.split import assign_splits, wording_key
 
-    if (size := sum(source.output.facts["rows_read"] for source in sources)) > MAX_TEXTS:
+    if (size := sum(source.loaded.rows_read or 0 for source in sources)) > MAX_TEXTS:
         cause = f"the corpus has {size:,} rows, above the limit of {MAX_TEXTS:,}."
         raise InputError("inbox/texts/labelled", cause, "Use a sample of it.")
     copies: dict[str, list[Row]] = defaultdict(list)
     for source in sources:
         for row in source.output.read(LABELLED_ROWS).to_pylist():
             copies[wording_key(row["text"])].append(row | {"source": source})
-    kept, names = _one_row_each(work, copies)
+    kept, names = _one_row_each(context, copies)
 
     texts = {
         row["text_id"]: row["text"]
@@ -90,10 +92,12 @@ def assemble_corpus(work: Work, sources: list[Source], history: History) -> None
         | {"source_ids": sorted({row["source"].source_id for row in copies[key]})}
         for key in sorted(kept)
     ]
-    work.write(LABELLED_TEXTS, rows)
+    context.write(LABELLED_TEXTS, rows)
 
 
-def _one_row_each(work: Work, copies: dict[str, list[Row]]) -> tuple[dict[str, Row], dict[str, str]]:
+def _one_row_each(
+    context: StepContext, copies: dict[str, list[Row]]
+) -> tuple[dict[str, Row], dict[str, str]]:
     """The row that stands for each text, and each label's spelling, however often rows repeat."""
     keys = {
         label: label_key(label)
@@ -120,13 +124,13 @@ def _one_row_each(work: Work, copies: dict[str, list[Row]]) -> tuple[dict[str, R
         for row in rows[reason == REPEATED :]:
             set_aside[row["source"]].append({"line": row["line"], "reason": reason})
     for source, lines in set_aside.items():
-        quarantine(work, pa.Table.from_pylist(lines), source)
+        context.quarantine(pa.Table.from_pylist(lines), source)
     if conflicts := sum(len(found) > 1 for found in labels.values()):
-        work.say(
+        context.say(
             f"{conflicts:,} texts have conflicting labels and are left out; meta.quarantine has their lines."
         )
     if rare := len(sizes) - len(common):
-        work.say(
+        context.say(
             f"{rare:,} labels have under {MIN_TEXTS} texts and are left out; see meta.quarantine.",
             loud=True,
         )

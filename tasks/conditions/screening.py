@@ -9,14 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tasks.build import Scope
 from tasks.conditions.training import REFERENCE, WATCHED
-from tasks.registry.register import Champion
-from tasks.steps import Work, step
+from tasks.registry.candidate import Champion
+from tasks.runtime.context import StepContext
+from tasks.runtime.run import DatasetRun, as_task
+from tasks.runtime.step import step
 from warehouse.schema.conditions import NO_MODEL, NOTICE, OPEN_FLAGS, PREDICTIONS, STUDENT_TEXTS
 from warehouse.store.ledger import Ledger
 from warehouse.store.manifest import Source
-from warehouse.store.outputs import Facts, Output
+from warehouse.store.outputs import Output
 from warehouse.store.queue import FLAG_COLUMNS, Flag, edition, live_queue, raise_flags
 
 PARTS_A_TASK = 4
@@ -29,37 +30,35 @@ class QueueEdition:
     ledger: Ledger = field(compare=False)
 
 
-def screen_files(scope: Scope, texts: dict[Source, Output], champion: Champion | None) -> list[Output]:
+def screen_files(dataset: DatasetRun, texts: dict[Source, Output], champion: Champion | None) -> list[Output]:
     """A text is screened again only when the champion changes."""
     calls = [
         (new, first, champion)
         for new in texts.values()
-        for first in range(0, new.facts["parts"], PARTS_A_TASK)
+        for first in range(0, len(new.files(STUDENT_TEXTS)), PARTS_A_TASK)
     ]
-    screened = screen_texts.map(scope, calls)
+    screened = screen_texts.map(dataset, calls)
     if champion is None:
         step = "Put a labelled corpus in inbox/texts/labelled/."
-        scope.say(
+        dataset.say(
             f"No text model is champion, so NO text was screened, and all go to review. {step}", loud=True
         )
         return screened
     batches = {
         source: [output for output, call in zip(screened, calls, strict=True) if call[0] == new]
         for source, new in texts.items()
-        if new.facts["parts"]
+        if new.files(STUDENT_TEXTS)
     }
     latest = next(reversed(batches), None)
     for source, outputs in batches.items():
-        is_fresh = not scope.before or outputs[0] not in scope.before.outputs
-        for warning in (
-            watch_texts(scope, outputs, champion).facts["warnings"] if is_fresh or source == latest else ()
-        ):
-            scope.say(f"{source.name}: {warning}", loud=True)
+        is_fresh = not dataset.published or outputs[0] not in dataset.published.outputs
+        for warning in watch_texts(dataset, outputs, champion).result if is_fresh or source == latest else ():
+            dataset.say(f"{source.name}: {warning}", loud=True)
     return screened
 
 
-@step(version=1)
-def screen_texts(work: Work, texts: Output, first: int, champion: Champion | None) -> None:
+@step
+def screen_texts(context: StepContext, texts: Output, first: int, champion: Champion | None) -> None:
     from models.conditions.screener import Screener
     from tasks.conditions.served import prediction_columns
 
@@ -75,11 +74,11 @@ def screen_texts(work: Work, texts: Output, first: int, champion: Champion | Non
                 "needs_review": pa.repeat(True, len(rows)),
                 "abstain_reason": pa.repeat(NO_MODEL, len(rows)),
             }
-        work.write(PREDICTIONS, columns)
+        context.write(PREDICTIONS, columns)
 
 
-@step(version=1)
-def watch_texts(work: Work, screened: list[Output], champion: Champion) -> Facts:
+@step
+def watch_texts(context: StepContext, screened: list[Output], champion: Champion) -> list[str]:
     """Warnings about one file's new texts."""
     from models.conditions.drift import has_drifted
 
@@ -103,29 +102,34 @@ def watch_texts(work: Work, screened: list[Output], champion: Champion) -> Facts
             f"DRIFT: the texts differ from the corpus in {', '.join(drifted)}, so the promised recall "
             "may not hold. Add labelled texts like these to the corpus."
         )
-    return {"warnings": warnings}
+    return warnings
 
 
-def queue_for_review(scope: Scope, screened: Sequence[Output]) -> None:
-    ledger = scope.build.workspace.private_ledger
+def queue_for_review(dataset: DatasetRun, screened: Sequence[Output]) -> Output:
+    """Flags are raised at once, even if the dataset then fails. Returns the release's copy of the queue."""
+    run, ledger = dataset.run, dataset.run.workspace.private_ledger
     queued = {event["output"] for event in ledger.events("queued")}
-    waiting = [output for output in screened if output.path.name not in queued]
+    if waiting := [output for output in screened if output.path.name not in queued]:
+        dataset.require_flow()
+        as_task("raise_flags", _raise_flags)(dataset, waiting)
+    new = run.new_flags
+    dataset.say(f"{new:,} new flags{' wait in `trilha review list`' if new else ''}. {NOTICE}", loud=new > 0)
+    return copy_queue(dataset, QueueEdition(edition(ledger), ledger))
 
+
+def _raise_flags(dataset: DatasetRun, screened: Sequence[Output]) -> None:
     def flagged() -> Iterator[dict[str, Any]]:
-        for output in waiting:
+        for output in screened:
             rows = output.read(PREDICTIONS, [*FLAG_COLUMNS, "needs_review"]).filter(pc.field("needs_review"))
             yield from rows.select(FLAG_COLUMNS).to_pylist()
 
-    new = raise_flags(ledger, flagged()) if waiting else 0
-    ledger.extend("queued", [{"output": output.path.name} for output in waiting])
-    scope.build.counts["new_flags"] = new
-    scope.say(f"{new:,} new flags{' wait in `trilha review list`' if new else ''}. {NOTICE}", loud=new > 0)
-    # These rows were checked as predictions.
-    scope.publish(copy_queue(scope, QueueEdition(edition(ledger), ledger)))
+    ledger = dataset.run.workspace.private_ledger
+    dataset.run.new_flags += raise_flags(ledger, flagged())
+    ledger.extend("queued", [{"output": output.path.name} for output in screened])
 
 
-@step(version=1)
-def copy_queue(work: Work, queue: QueueEdition) -> None:
+@step
+def copy_queue(context: StepContext, queue: QueueEdition) -> None:
     """For counsellors whose account can read restricted.duckdb and not the ledger."""
     flags = live_queue(queue.ledger).flags()
-    work.write(OPEN_FLAGS, {name: [flag[at] for flag in flags] for at, name in enumerate(Flag._fields)})
+    context.write(OPEN_FLAGS, {name: [flag[at] for flag in flags] for at, name in enumerate(Flag._fields)})

@@ -1,20 +1,21 @@
 """Students' texts only ever accumulate. Each file adds the texts that no earlier file had."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tasks.build import Build, Note, Scope
-from tasks.sources import quarantine
-from tasks.steps import Work, step
+from tasks.runtime.context import StepContext
+from tasks.runtime.run import DatasetRun, Run
+from tasks.runtime.step import step
 from warehouse.schema.conditions import STUDENT_ROWS, STUDENT_TEXTS, STUDENTS
 from warehouse.sources.inbox import DOCUMENTS, STRAY_PREFIXES, InboxFile
 from warehouse.sources.texts import WITH_KEYS, open_texts, roster_of, student_batches, written_times
-from warehouse.store.manifest import Source
-from warehouse.store.outputs import Facts, Output, scan
+from warehouse.store.manifest import LoadedFile, Source
+from warehouse.store.outputs import Output, scan
+from warehouse.store.status import Finding
 
 
 @dataclass(frozen=True)
@@ -25,65 +26,67 @@ class Earlier:
     files: tuple[Path, ...] = field(default=(), compare=False)
 
 
-@step(version=1)
-def read_student_texts(work: Work, file: InboxFile) -> Facts:
+@dataclass(frozen=True)
+class TextsFile(LoadedFile):
+    bad_rows: int
+    date_trouble: str | None
+
+
+@step
+def load_texts_file(context: StepContext, file: InboxFile) -> TextsFile:
     times, trouble = written_times(open_texts(file))
     table, loaded = open_texts(file), 0
     for batch in student_batches(table, roster_of(file), times):
-        work.write(STUDENT_ROWS, work.connection.from_arrow(batch).project(WITH_KEYS))
+        context.write(STUDENT_ROWS, context.connection.from_arrow(batch).project(WITH_KEYS))
         loaded += len(batch)
     account = table.account(loaded)
-    quarantine(work, account.quarantine)
-    return {"rows_read": account.read, "bad_rows": account.bad, "date_trouble": trouble}
+    context.quarantine(account.quarantine)
+    return TextsFile(account.bad, trouble, rows_read=account.read)
 
 
-def new_texts_by_file(scope: Scope, sources: list[Source]) -> dict[Source, Output]:
+def new_texts_by_file(dataset: DatasetRun, sources: list[Source[TextsFile]]) -> dict[Source, Output]:
     """In order of arrival, so that a new file changes nothing about the earlier ones."""
-    arrival: dict[str, int] = {}
-    for event in scope.build.workspace.ledger.events("source"):
-        arrival.setdefault(event["checksum"], event["event_id"])
-        arrival.setdefault(event["output"], event["event_id"])
-    ordered = sorted(
-        sources, key=lambda s: (arrival.get(s.output.path.name, arrival[s.checksum]), s.identity)
-    )
+    ordered = sorted(sources, key=lambda source: source.since)
     found: dict[Source, Output] = {}
-    earlier, in_inbox = Earlier(), {file.identity for file in scope.files}
+    earlier, in_inbox = Earlier(), {file.identity for file in dataset.files}
     for source in ordered:
-        found[source] = new = take_new_texts(scope, source, earlier)
+        found[source] = new = take_new_texts(dataset, source, earlier)
         earlier = Earlier(new.fingerprint, (*earlier.files, *new.files(STUDENT_TEXTS)))
         if source.identity in in_inbox:
-            _say_what_was_unread(scope, source)
+            _say_what_was_unread(dataset, source)
+    for file in dataset.files:
+        if (roster := roster_of(file)) != roster_of(
+            replace(file, folder=str(PurePosixPath(file.name).parent))
+        ):
+            dataset.say(
+                f"{file.name} was loaded before, from another folder. Its texts stay in roster {roster}."
+            )
     return found
 
 
-@step(version=1)
-def take_new_texts(work: Work, source: Source, earlier: Earlier) -> Facts:
+@step
+def take_new_texts(context: StepContext, source: Source, earlier: Earlier) -> None:
     files = source.output.files(STUDENT_ROWS)
     if not files:
-        return {"parts": 0}
+        return
     unseen = f"ANTI JOIN {scan(earlier.files)} AS earlier USING (text_key)" if earlier.files else ""
     first_lines = f"SELECT min(line) AS line FROM {scan(files)} {unseen} GROUP BY text_key"
-    new = np.sort(work.connection.sql(first_lines).fetchnumpy()["line"])
-    parts, repeats = 0, []
+    new = np.sort(context.connection.sql(first_lines).fetchnumpy()["line"])
+    repeats = []
     for file in files:
         lines = pq.ParquetFile(file).read(["line"])[0].to_numpy()
         is_new = new.searchsorted(lines) < new.searchsorted(lines, "right")
         repeats.append(lines[~is_new])
         if is_new.any():
-            work.write(STUDENT_TEXTS, pq.ParquetFile(file).read().filter(is_new))
-            parts += 1
+            context.write(STUDENT_TEXTS, pq.ParquetFile(file).read().filter(is_new))
     lines = np.concatenate(repeats)
-    quarantine(
-        work,
-        pa.table({"line": lines, "reason": pa.repeat("repeats a text already loaded", len(lines))}),
-        source,
-    )
-    return {"parts": parts}
+    reasons = pa.repeat("repeats a text already loaded", len(lines))
+    context.quarantine(pa.table({"line": lines, "reason": reasons}), source)
 
 
-def warn_of_documents(build: Build) -> None:
+def warn_of_documents(run: Run) -> None:
     """The inbox passes over them as notes for people. Here they may be what students wrote."""
-    names = (file.name.lower() for file in (build.workspace.inbox / "texts/students").rglob("*"))
+    names = (file.name.lower() for file in (run.workspace.inbox / "texts/students").rglob("*"))
     if count := sum(
         name.endswith(DOCUMENTS) and not name.startswith((*STRAY_PREFIXES, "readme")) for name in names
     ):
@@ -91,12 +94,12 @@ def warn_of_documents(build: Build) -> None:
             f"{count:,} documents or pictures in inbox/texts/students/ were NOT screened. "
             "Put their texts in a table with the columns student_id and text."
         )
-        build.notes.append(Note(STUDENTS, text, is_loud=True))
+        run.findings[Finding("warning", text, STUDENTS, run.pipeline)] = None
 
 
-def _say_what_was_unread(scope: Scope, source: Source) -> None:
-    if bad := source.output.facts["bad_rows"]:
+def _say_what_was_unread(dataset: DatasetRun, source: Source[TextsFile]) -> None:
+    if bad := source.loaded.bad_rows:
         lost = f"{bad:,} rows could not be read, so they were NOT screened. meta.quarantine has their lines."
-        scope.say(f"{source.name}: {lost}", loud=True)
-    if trouble := source.output.facts["date_trouble"]:
-        scope.say(f"{source.name}: {trouble}", loud=True)
+        dataset.say(f"{source.name}: {lost}", loud=True)
+    if trouble := source.loaded.date_trouble:
+        dataset.say(f"{source.name}: {trouble}", loud=True)

@@ -3,9 +3,10 @@
 import json
 from dataclasses import dataclass, field
 
-from tasks.build import Scope
-from tasks.registry.register import Champion
-from tasks.steps import Work, step
+from tasks.registry.candidate import Champion
+from tasks.runtime.context import StepContext
+from tasks.runtime.run import DatasetRun
+from tasks.runtime.step import step
 from warehouse.schema.conditions import COUNTED, NO_LABEL, SUMMARY
 from warehouse.schema.disclosure import REFRESH_STUDENTS, suppress
 from warehouse.schema.tables import literal
@@ -21,37 +22,37 @@ class Published:
     """Those of every kept release, the newest first: a rollback or a drop leaves them there to compare."""
 
 
-def summarise(scope: Scope, screened: list[Output], champion: Champion | None) -> Output:
-    states = (manifest.datasets.get(scope.dataset) for manifest in kept_manifests(scope.build.workspace))
+def summarise(dataset: DatasetRun, screened: list[Output], champion: Champion | None) -> Output:
+    states = (manifest.datasets.get(dataset.name) for manifest in kept_manifests(dataset.run.workspace))
     kept = (output for state in states if state for output in state.outputs if output.files(SUMMARY))
-    return count_students(scope, screened, champion, Published(list(dict.fromkeys(kept))))
+    return count_students(dataset, screened, champion, Published(list(dict.fromkeys(kept))))
 
 
-@step(version=1)
+@step
 def count_students(
-    work: Work, screened: list[Output], champion: Champion | None, published: Published
+    context: StepContext, screened: list[Output], champion: Champion | None, published: Published
 ) -> None:
     label = f"coalesce(predicted_label, {literal(NO_LABEL)}) AS label"
-    work.sql(f"SELECT roster, student_id, {label} FROM marts.student_conditions", *screened).to_table(
+    context.sql(f"SELECT roster, student_id, {label} FROM marts.student_conditions", *screened).to_table(
         "students"
     )
     # Also one that hid every count: that a count has come to be shown tells something too.
     for last in published.summaries:
-        [(changed,)] = work.connection.execute(
+        [(changed,)] = context.connection.execute(
             f"SELECT count(*) FROM students FULL JOIN {scan(last.files(COUNTED))} AS counted"
             " USING (roster, student_id) WHERE students.label IS DISTINCT FROM counted.label"
         ).fetchall()
         if changed < REFRESH_STUDENTS:
-            work.write(SUMMARY, last.read(SUMMARY))
-            work.write(COUNTED, last.read(COUNTED))
+            context.write(SUMMARY, last.read(SUMMARY))
+            context.write(COUNTED, last.read(COUNTED))
             return
     labels = json.loads((champion.folder / "screener.json").read_text())["labels"] if champion else []
     counts = dict.fromkeys([*labels, NO_LABEL], 0)
-    counts |= work.connection.execute("SELECT label, count(*) FROM students GROUP BY label").fetchall()
+    counts |= context.connection.execute("SELECT label, count(*) FROM students GROUP BY label").fetchall()
     version = champion and champion.model_version
     rows = [
         {"label": label, "students": count, "is_suppressed": count is None, "model_version": version}
         for label, count in suppress(counts).items()
     ]
-    work.write(SUMMARY, rows)
-    work.write(COUNTED, work.connection.table("students"))
+    context.write(SUMMARY, rows)
+    context.write(COUNTED, context.connection.table("students"))

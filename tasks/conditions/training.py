@@ -2,21 +2,26 @@
 
 import json
 from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tasks.build import Scope
 from tasks.conditions.settings import ConditionSettings
-from tasks.registry.candidate import Gate, candidate, evidence_folder, model_folder
-from tasks.registry.register import Champion, register
-from tasks.steps import Work, step
+from tasks.registry.candidate import Champion, Gate, TrainedModel, candidate, evidence_folder, model_folder
+from tasks.registry.register import register
+from tasks.runtime.context import StepContext
+from tasks.runtime.fingerprint import fingerprint
+from tasks.runtime.run import DatasetRun
+from tasks.runtime.step import step
 from warehouse.errors import InputError
 from warehouse.schema.conditions import CONFUSION, LABELLED_TEXTS, METRICS, ROLE
+from warehouse.sources.inbox import checksum
 from warehouse.sources.texts import label_key
 from warehouse.store.manifest import Source
-from warehouse.store.outputs import Facts, Output
+from warehouse.store.outputs import Output
+from warehouse.store.workspace import Workspace
 
 if TYPE_CHECKING:
     from models.conditions.encoder import Encoder
@@ -30,17 +35,26 @@ MIN_HELD_OUT = 10
 MIN_GAIN, MAX_OTHERS_FLAGGED = 0.15, 0.7
 
 
-def train_and_register(
-    scope: Scope, corpus: Output, sources: list[Source], settings: ConditionSettings
-) -> Champion:
-    if (
-        settings.encoder
-        and (folder := scope.build.workspace.root / Path(settings.encoder).expanduser()).is_dir()
-    ):
-        settings = settings.model_copy(update={"encoder": str(folder)})
-    trained = train_screener(scope, corpus, sources, settings)
-    registration = register(scope, ROLE, trained, waits_for_review=True)
-    failed = f"the text model failed its gates: {'; '.join(registration.failed_gates)}."
+@dataclass(frozen=True)
+class EncoderSource:
+    identity: str
+    """A hub's name for the model, or a digest of a folder's content."""
+    location: str = field(compare=False)
+
+
+def find_encoder(workspace: Workspace, settings: ConditionSettings) -> EncoderSource | None:
+    if not settings.encoder or settings.model not in ("best", "encoder"):
+        return None
+    folder = workspace.root / Path(settings.encoder).expanduser()
+    if not folder.is_dir():
+        return EncoderSource(settings.encoder, settings.encoder)
+    checksums = {file.name: checksum(file) for file in folder.iterdir() if file.is_file()}
+    return EncoderSource(f"a folder with the digest {fingerprint(checksums)}", str(folder))
+
+
+def register_screener(dataset: DatasetRun, trained: Output[TrainedModel]) -> Champion:
+    registration = register(dataset, ROLE, trained, waits_for_review=True)
+    failed = f"the text model failed its gates: {registration.failed_gates}."
     if registration.champion is None:
         cause = failed if registration.failed_gates else "the text model's champion was withdrawn."
         step = (
@@ -52,12 +66,18 @@ def train_and_register(
             FOLDER, cause, f"{step} Until there is a champion, every student's text goes to review."
         )
     if registration.failed_gates:
-        scope.say(f"{registration.champion.model_version} still serves, because {failed}", loud=True)
+        dataset.say(f"{registration.champion.model_version} still serves, because {failed}", loud=True)
     return registration.champion
 
 
-@step(version=1)
-def train_screener(work: Work, corpus: Output, sources: list[Source], settings: ConditionSettings) -> Facts:
+@step
+def train_screener(
+    context: StepContext,
+    corpus: Output,
+    sources: list[Source],
+    settings: ConditionSettings,
+    source: EncoderSource | None,
+) -> TrainedModel:
     import pandas as pd
 
     from models.conditions import drift, training
@@ -66,12 +86,10 @@ def train_screener(work: Work, corpus: Output, sources: list[Source], settings: 
     from tasks.conditions.served import Evaluation, ServedScreener, headline
 
     examples, sizes = _examples(corpus)
-    risk_labels = _risk_labels(work, examples, settings)
+    risk_labels = _risk_labels(context, examples, settings)
     kinds = {"linear", "lstm", "encoder"} if settings.model == "best" else {settings.model}
     # First, so that a wrong name stops the run before anything is trained.
-    encoder = (
-        _encoder(settings.encoder, len(examples.names)) if settings.encoder and "encoder" in kinds else None
-    )
+    encoder = _encoder(source.location, len(examples.names)) if source else None
 
     frequency, fitted = text_frequency(examples.texts), {}
     if not frequency.max() >= 3:
@@ -95,7 +113,7 @@ def train_screener(work: Work, corpus: Output, sources: list[Source], settings: 
         for team in teams
     ]
     chosen = training.choose(candidates, settings.risk_recall)
-    chosen.screener.save(model_folder(work))
+    chosen.screener.save(model_folder(context))
 
     # The choice is made. Only now are test texts read.
     evaluation = Evaluation(chosen.screener, corpus)
@@ -110,7 +128,7 @@ def train_screener(work: Work, corpus: Output, sources: list[Source], settings: 
         "texts": len(evaluation.rows),
         "profiles": {name: drift.profile(v) for name, v in watched.items()},
     }
-    (model_folder(work) / REFERENCE).write_text(json.dumps(reference))
+    (model_folder(context) / REFERENCE).write_text(json.dumps(reference))
 
     metrics: dict[str, float] = {}
     for one in candidates:
@@ -118,26 +136,29 @@ def train_screener(work: Work, corpus: Output, sources: list[Source], settings: 
         metrics |= {f"validation_log_loss.{kind}": one.log_loss, f"validation_macro_f1.{kind}": one.macro_f1}
     for name, (value, low, high) in results.items():
         metrics |= {name: value} if "." in name else {name: value, f"{name}_low": low, f"{name}_high": high}
-    card.write_evidence(evidence_folder(work), chosen.screener.kind, evaluation, figures, ())
+    card.write_evidence(evidence_folder(context), chosen.screener.kind, evaluation, figures, ())
     if "lstm" in fitted:
         paper = Evaluation(next(one.screener for one in candidates if one.screener.kind == "lstm"), corpus)
         card.write_evidence(
-            evidence_folder(work), "lstm", paper, paper.figures(("all", "label")), fitted["lstm"].curves
+            evidence_folder(context), "lstm", paper, paper.figures(("all", "label")), fitted["lstm"].curves
         )
 
     gates = _gates(results, chosen.threshold_texts, settings.risk_recall)
     parameters = settings.model_dump(mode="json") | {
+        "encoder": source and source.identity,
         "chosen": chosen.screener.kind,
         "threshold": chosen.screener.threshold,
     }
     parameters |= {"risk_labels": risk_labels, **{f"{split}_texts": size for split, size in sizes.items()}}
     text = card.model_card(chosen, candidates, evaluation, figures, sizes, sources, settings)
     example = pd.DataFrame({"text": ["An invented text: today was a good day.", "", None]})
-    return candidate(work, ServedScreener, example, parameters, metrics, gates, text)
+    return candidate(context, ServedScreener, example, parameters, metrics, gates, text)
 
 
-@step(version=1)
-def measure_champion(work: Work, corpus: Output, champion: Champion, risk_labels: tuple[str, ...]) -> None:
+@step
+def measure_champion(
+    context: StepContext, corpus: Output, champion: Champion, risk_labels: tuple[str, ...]
+) -> None:
     from models.conditions.screener import Screener
     from tasks.conditions.served import Evaluation
 
@@ -146,14 +167,14 @@ def measure_champion(work: Work, corpus: Output, champion: Champion, risk_labels
         {"model_version": champion.model_version},
     )
     if evaluation.rows:
-        work.write(METRICS, [row | version for row in evaluation.figures()])
-        work.write(CONFUSION, [row | version for row in evaluation.confusion()])
+        context.write(METRICS, [row | version for row in evaluation.figures()])
+        context.write(CONFUSION, [row | version for row in evaluation.confusion()])
     wanted = {*map(label_key, risk_labels)} & {
         *map(label_key, corpus.read(LABELLED_TEXTS, ["label"])[0].unique().to_pylist())
     }
     if wanted != {*map(label_key, evaluation.screener.risk_labels)}:
         flagged = ", ".join(evaluation.screener.risk_labels)
-        work.say(
+        context.say(
             f"The champion still flags {flagged}. A new risk_labels takes effect when its model is promoted.",
             loud=True,
         )
@@ -184,7 +205,7 @@ def _examples(corpus: Output) -> tuple["Examples", dict[str, int]]:
     return Examples(texts, positions, names.tolist(), group, np.array(splits) == "validation"), sizes
 
 
-def _risk_labels(work: Work, examples: "Examples", settings: ConditionSettings) -> list[str]:
+def _risk_labels(context: StepContext, examples: "Examples", settings: ConditionSettings) -> list[str]:
     from models.conditions.calibration import texts_needed
 
     wanted = {label_key(label): label for label in settings.risk_labels}
@@ -199,7 +220,7 @@ def _risk_labels(work: Work, examples: "Examples", settings: ConditionSettings) 
             f'Which labels mean risk? Set {setting}, as in risk_labels = ["{examples.names[-1]}"].',
         )
     if wanted:
-        work.say(f"The corpus has no label {', '.join(wanted.values())}. Check {setting}.", loud=True)
+        context.say(f"The corpus has no label {', '.join(wanted.values())}. Check {setting}.", loud=True)
     sizes = Counter(examples.names[label] for label in examples.labels)
     needed = texts_needed(settings.risk_recall)
     if sizes[rarest := min(found, key=sizes.__getitem__)] < needed:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tasks.steps import Work, step
+from tasks.runtime.context import StepContext
+from tasks.runtime.step import step
 from warehouse.sources.institutions.study import Study
 from warehouse.store.outputs import Output
 
@@ -20,8 +21,8 @@ def read_efficiency(measured: Output) -> dict[str, np.ndarray]:
     }
 
 
-@step(version=1)
-def measure_efficiency(work: Work, assembled: Output) -> None:
+@step
+def measure_efficiency(context: StepContext, assembled: Output) -> None:
     from models.institutions.dea import efficiency
     from models.institutions.scoring import cohorts
 
@@ -39,21 +40,21 @@ def measure_efficiency(work: Work, assembled: Output) -> None:
         for cohort in np.unique(cohort_of[cohort_of >= 0]):
             rows = cohort_of == cohort
             theta[2, rows] = efficiency(inputs[rows], outputs[rows])[0]
-        _comment(work, theta[0])
+        _comment(context, theta[0])
     else:
-        work.say(
+        context.say(
             "Efficiency is empty: it needs an input that is no output, and an output where more is better."
         )
-    np.save(work.path / EFFICIENCY, theta)
+    np.save(context.path / EFFICIENCY, theta)
 
 
-def _comment(work: Work, theta: np.ndarray) -> None:
+def _comment(context: StepContext, theta: np.ndarray) -> None:
     compared, efficient = int(np.isfinite(theta).sum()), int((theta == 1).sum())
     hint = "efficiency_inputs in study.toml can name fewer inputs."
     if compared < len(theta):
         cause = "an empty, negative or extreme figure, or no input above zero"
-        work.say(f"Without an efficiency, for {cause}: {len(theta) - compared:,}. {hint}")
+        context.say(f"Without an efficiency, for {cause}: {len(theta) - compared:,}. {hint}")
     elif efficient > compared / 2:
-        work.say(
+        context.say(
             f"DEA finds {efficient:,} of {compared:,} efficient, as it does with many indicators. {hint}"
         )

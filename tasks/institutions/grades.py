@@ -5,36 +5,39 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tasks.build import Scope
 from tasks.institutions.efficiency import read_efficiency
 from tasks.institutions.targets import learnt_grades, read_scores
-from tasks.registry.register import Champion, register
-from tasks.steps import Work, step
+from tasks.institutions.weights import Weights
+from tasks.registry.candidate import Champion, TrainedModel
+from tasks.registry.register import register
+from tasks.runtime.context import StepContext
+from tasks.runtime.run import DatasetRun
+from tasks.runtime.step import step
 from warehouse.schema.institutions import INSTITUTION_GRADES, STUDIES
 from warehouse.sources.institutions.indicators import grade_number
 from warehouse.sources.institutions.study import Study
 from warehouse.store.outputs import Output
 
 
-def register_grader(scope: Scope, trained: Output) -> Champion | str:
+def register_grader(dataset: DatasetRun, trained: Output[TrainedModel]) -> Champion | str:
     """The champion, or why nothing is to be predicted. An earlier one is no stand-in for a network that
     failed: if tonight's inputs do not predict the grades, its predictions would mislead."""
-    if "untrained" in trained.facts:
-        return trained.facts["untrained"]
-    registration = register(scope, "grader", trained)
+    if trained.result.untrained:
+        return trained.result.untrained
+    registration = register(dataset, "grader", trained)
     if registration.failed_gates:
-        return f"the network failed its gate: {'; '.join(registration.failed_gates)}"
+        return f"the network failed its gate: {registration.failed_gates}"
     return registration.champion or "the registry has no champion"
 
 
-@step(version=1)
-def publish_grades(
-    work: Work,
+@step
+def grade_institutions(
+    context: StepContext,
     assembled: Output,
-    weighed: Output,
+    weighed: Output[Weights],
     scored: Output,
     measured: Output,
-    trained: Output,
+    trained: Output[TrainedModel],
     champion: Champion | str,
 ) -> None:
     study, scores = Study.open(assembled), read_scores(scored)
@@ -42,7 +45,7 @@ def publish_grades(
     grades, order = learnt_grades(study, scored)
     predictions = champion if isinstance(champion, str) else _predictions(study, grades, order, champion)
     columns = {
-        "study_id": [work.dataset] * len(study.ids),
+        "study_id": [context.dataset] * len(study.ids),
         "institution_id": study.ids,
         "peer_group": study.peer_groups,
         "known_grade": study.known_grades,
@@ -51,12 +54,12 @@ def publish_grades(
         **{name: scores[name] for name in scores.column_names},
         **read_efficiency(measured),
     }
-    metrics = trained.facts.get("metrics", {})
+    metrics = trained.result.metrics
     summary = {
-        "study_id": work.dataset,
+        "study_id": context.dataset,
         "institutions": len(study.ids),
         "normalisation": design.normalisation,
-        "experts": weighed.facts["experts"],
+        "experts": weighed.result.experts,
         "empty_cells": int(np.isnan(study.values).sum()),
         "learnt_grade": "known_grade" if design.known_grade else "grade",
         "grade_order": order,
@@ -64,18 +67,20 @@ def publish_grades(
     }
     if isinstance(predictions, str):
         summary["prediction_status"] = predictions
-        work.say(f"Scores and grades are published, and predicted_grade is empty: {predictions}.", loud=True)
+        context.say(
+            f"Scores and grades are published, and predicted_grade is empty: {predictions}.", loud=True
+        )
     else:
         columns |= predictions
         summary |= {"prediction_status": "ok", "model_version": predictions["model_version"][0]}
-        work.say(
+        context.say(
             "The network predicts {accuracy:.1%} of held-out grades (majority {majority_accuracy:.1%}, "
             "linear model {linear_accuracy:.1%}, all inputs {unselected_accuracy:.1%}).".format(**metrics)
         )
     if design.known_grade and not design.grade_order and None in map(grade_number, order):
-        work.say(f"By mean score the known grades run {' < '.join(order)}. grade_order can say otherwise.")
-    work.write(INSTITUTION_GRADES, columns)
-    work.write(STUDIES, [summary])
+        context.say(f"By mean score the known grades run {' < '.join(order)}. grade_order can say otherwise.")
+    context.write(INSTITUTION_GRADES, columns)
+    context.write(STUDIES, [summary])
 
 
 def _predictions(

@@ -5,7 +5,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tasks.institutions.targets import SCORES
-from tasks.steps import Work, step
+from tasks.institutions.weights import Weights
+from tasks.runtime.context import StepContext
+from tasks.runtime.step import step
 from warehouse.schema.institutions import IMPROVEMENTS
 from warehouse.sources.institutions.study import Study, by_indicator
 from warehouse.store.outputs import Output
@@ -13,14 +15,14 @@ from warehouse.store.outputs import Output
 LOPSIDED = 0.9
 
 
-@step(version=1)
-def score_institutions(work: Work, assembled: Output, weighed: Output) -> None:
+@step
+def score_institutions(context: StepContext, assembled: Output, weighed: Output[Weights]) -> None:
     from models.institutions import scoring
     from models.institutions.improvement import improvements
 
     study = Study.open(assembled)
     names, normalisation = study.design.outputs, scoring.NORMALISATIONS[study.design.normalisation]
-    weights, shifted = np.array(weighed.facts["weights"]), np.array(weighed.facts["shifted"])
+    weights, shifted = np.array(weighed.result.weights), np.array(weighed.result.shifted)
     outputs, groups = study.columns(names) * study.directions, study.group_numbers
     levels = scoring.normalise(outputs, groups, normalisation)
     scores = scoring.score(levels, weights)
@@ -30,7 +32,7 @@ def score_institutions(work: Work, assembled: Output, weighed: Output) -> None:
 
     worst_first = np.argsort(-advice.points_lost.round(12), axis=1, kind="stable")
     rows = by_indicator(
-        work.dataset,
+        context.dataset,
         study.ids,
         names,
         priority=worst_first.argsort(axis=1).ravel() + 1,
@@ -40,7 +42,7 @@ def score_institutions(work: Work, assembled: Output, weighed: Output) -> None:
         target_alone=(advice.target_alone * study.directions).ravel(),
         target_together=(advice.target_together * study.directions).ravel(),
     )
-    work.write(IMPROVEMENTS, rows.filter(np.isfinite(advice.points_lost).ravel()))
+    context.write(IMPROVEMENTS, rows.filter(np.isfinite(advice.points_lost).ravel()))
 
     has_score = grades >= 0
     has_next = has_score & (grades < len(scoring.CUTS))
@@ -55,14 +57,16 @@ def score_institutions(work: Work, assembled: Output, weighed: Output) -> None:
         "next_grade": pa.array(np.take(scoring.GRADES, grades + 1, mode="clip"), mask=~has_next),
         "points_to_next_grade": pa.array(scoring.CUTS.take(grades, mode="clip") - scores, mask=~has_next),
     }
-    pq.write_table(pa.table(columns), work.path / SCORES)
+    pq.write_table(pa.table(columns), context.path / SCORES)
 
     if unscored := int((~has_score).sum()):
-        work.say(f"Without a score, since their empty outputs weigh over half: {unscored:,}.")
+        context.say(f"Without a score, since their empty outputs weigh over half: {unscored:,}.")
     if study.design.peer_group and (alone := int((scoring.cohorts(groups) < 0).sum())):
         small = f"a peer group of fewer than {scoring.MIN_GROUP_SIZE}"
-        work.say(f"Ranked against the whole study, for having {small} or none: {alone:,}.")
+        context.say(f"Ranked against the whole study, for having {small} or none: {alone:,}.")
     counts = np.bincount(grades[has_score], minlength=1)
     if study.design.normalisation == "min-max" and counts.max() > LOPSIDED * len(grades):
         crowded = f"{counts.max():,} of {len(grades):,} institutions {scoring.GRADES[counts.argmax()]}"
-        work.say(f'Min-max scaling grades {crowded}. normalisation = "rank" suits skewed outputs.', loud=True)
+        context.say(
+            f'Min-max scaling grades {crowded}. normalisation = "rank" suits skewed outputs.', loud=True
+        )

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tasks.institutions.targets import learnt_grades, membership
-from tasks.registry.candidate import Gate, candidate, evidence_folder, model_folder
+from tasks.registry.candidate import Gate, TrainedModel, candidate, evidence_folder, model_folder
 from tasks.registry.card import escape
-from tasks.steps import Work, step
+from tasks.runtime.context import StepContext
+from tasks.runtime.step import step
 from warehouse.schema.institutions import SELECTION
 from warehouse.sources.institutions.study import Study
-from warehouse.store.outputs import Facts, Output
+from warehouse.store.outputs import Output
 from warehouse.store.workspace import write_json
 
 if TYPE_CHECKING:
@@ -40,8 +41,8 @@ held it out. The network describes what goes with a grade in this study, not wha
 """
 
 
-@step(version=1)
-def train_grader(work: Work, assembled: Output, scored: Output | None) -> Facts:
+@step
+def train_grader(context: StepContext, assembled: Output, scored: Output | None) -> TrainedModel:
     """`scored` is None where the study has known grades, so that new judgements retrain nothing."""
     study = Study.open(assembled)
     design = study.design
@@ -50,9 +51,11 @@ def train_grader(work: Work, assembled: Output, scored: Output | None) -> Facts:
     labels, numbers = np.unique([grade for grade in grades if grade], return_inverse=True)
     inputs = study.columns(design.inputs)[rows]
     if len(np.unique(np.nan_to_num(inputs, nan=np.inf), axis=0)) < MIN_ROWS:
-        return {"untrained": f"the network needs {MIN_ROWS} graded institutions with different inputs"}
+        return TrainedModel(
+            untrained=f"the network needs {MIN_ROWS} graded institutions with different inputs"
+        )
     if len(labels) < 2:
-        return {"untrained": "every institution has the same grade, so there is nothing to learn"}
+        return TrainedModel(untrained="every institution has the same grade, so there is nothing to learn")
 
     import pandas as pd
 
@@ -63,12 +66,14 @@ def train_grader(work: Work, assembled: Output, scored: Output | None) -> Facts:
     sizes = Counter(sorted(filter(None, peer_groups))).most_common(MAX_GROUPS)
     groups = sorted(name for name, size in sizes if size >= MIN_GROUP_SIZE)
     result = grader.cross_validate(inputs, membership(peer_groups, groups), numbers)
-    result.grader.save(model_folder(work) / WEIGHTS)
+    result.grader.save(model_folder(context) / WEIGHTS)
     names = {"inputs": design.inputs, "grades": labels.tolist(), "groups": groups}
-    write_json(model_folder(work) / NAMES, names | design.model_dump(include={"peer_group", "known_grade"}))
-    _write_selection(work, design.inputs, result)
+    write_json(
+        model_folder(context) / NAMES, names | design.model_dump(include={"peer_group", "known_grade"})
+    )
+    _write_selection(context, design.inputs, result)
     confusion = {"grades": labels.tolist(), "counts_by_grade_and_prediction": result.confusion.tolist()}
-    (evidence_folder(work) / "confusion.json").write_text(json.dumps(confusion))
+    (evidence_folder(context) / "confusion.json").write_text(json.dumps(confusion))
 
     selection = result.selections[-1]
     metrics = {
@@ -87,12 +92,16 @@ def train_grader(work: Work, assembled: Output, scored: Output | None) -> Facts:
     }
     kept_names = escape(", ".join(np.array(design.inputs)[selection.is_kept]))
     card = CARD.format(
-        study=work.dataset, grades=escape(", ".join(labels)), kept_names=kept_names, **parameters, **metrics
+        study=context.dataset,
+        grades=escape(", ".join(labels)),
+        kept_names=kept_names,
+        **parameters,
+        **metrics,
     )
     example = pd.DataFrame({name: [1.0] for name in design.inputs})
     if design.peer_group and design.peer_group not in design.inputs:
         example[design.peer_group] = "a group"
-    return candidate(work, ServedGrader, example, parameters, metrics, _gates(result), card)
+    return candidate(context, ServedGrader, example, parameters, metrics, _gates(result), card)
 
 
 def _gates(result: "CrossValidation") -> list[Gate]:
@@ -107,11 +116,11 @@ def _gates(result: "CrossValidation") -> list[Gate]:
     ]
 
 
-def _write_selection(work: Work, inputs: Sequence[str], result: "CrossValidation") -> None:
+def _write_selection(context: StepContext, inputs: Sequence[str], result: "CrossValidation") -> None:
     *folds, whole = result.selections
     order = whole.order
     columns = {
-        "study_id": [work.dataset] * len(order),
+        "study_id": [context.dataset] * len(order),
         "indicator": np.take(inputs, order),
         "step": np.arange(len(order)) + 1,
         "is_kept": whole.is_kept[order],
@@ -122,4 +131,4 @@ def _write_selection(work: Work, inputs: Sequence[str], result: "CrossValidation
         "folds_kept": np.sum([fold.is_kept for fold in folds], axis=0)[order],
         "delta": [whole.delta] * len(order),
     }
-    work.write(SELECTION, columns)
+    context.write(SELECTION, columns)

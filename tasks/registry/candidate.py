@@ -1,13 +1,13 @@
 """A trained model on its way to the registry."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tasks.registry.pyfunc import EVIDENCE, MODEL, Served, load_served, save_kind
-from tasks.steps import Work
-from warehouse.store.outputs import Facts
+from tasks.runtime.context import StepContext
+from warehouse.store.outputs import Output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,36 +33,64 @@ class Gate:
         return f"{self.name} is {self.value:.4g}, and must be {needed}"
 
 
-def model_folder(work: Work) -> Path:
+@dataclass(frozen=True)
+class TrainedModel:
+    """What a training step returns."""
+
+    parameters: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    gates: list[Gate] = field(default_factory=list)
+    untrained: str | None = None
+    """Why there is no model to register."""
+
+    @property
+    def evidence(self) -> dict[str, Any]:
+        return {"parameters": self.parameters, "metrics": self.metrics, "gates": [*map(asdict, self.gates)]}
+
+    @property
+    def failed_gates(self) -> str:
+        return "; ".join(str(gate) for gate in self.gates if not gate.passed)
+
+
+@dataclass(frozen=True)
+class Champion:
+    """A registered version, fetched from MLflow into the store."""
+
+    model_version: str
+    output: Output
+
+    @property
+    def folder(self) -> Path:
+        """What its served class loads."""
+        return self.output.path / MODEL
+
+
+def model_folder(context: StepContext) -> Path:
     """Where a training step saves what the served class loads. It must describe no one student."""
-    (work.path / MODEL).mkdir(exist_ok=True)
-    return work.path / MODEL
+    (context.path / MODEL).mkdir(exist_ok=True)
+    return context.path / MODEL
 
 
-def evidence_folder(work: Work) -> Path:
+def evidence_folder(context: StepContext) -> Path:
     """Where a training step saves curves, tables and the like for the model's MLflow run."""
-    (work.path / EVIDENCE).mkdir(exist_ok=True)
-    return work.path / EVIDENCE
+    (context.path / EVIDENCE).mkdir(exist_ok=True)
+    return context.path / EVIDENCE
 
 
 def candidate(
-    work: Work,
+    context: StepContext,
     served: type[Served],
     example: "pd.DataFrame",
     parameters: Mapping[str, Any],
     metrics: Mapping[str, float],
     gates: Sequence[Gate],
     card: str,
-) -> Facts:
-    """What a training step returns. `example` is invented input, logged with its predictions."""
-    folder, evidence = model_folder(work), evidence_folder(work)
+) -> TrainedModel:
+    """`example` is invented input, logged with its predictions."""
+    folder, evidence = model_folder(context), evidence_folder(context)
     save_kind(folder, served)
     verdicts = "\n".join(f"- {'Passed' if gate.passed else 'FAILED'}: {gate}." for gate in gates)
     (evidence / "model_card.md").write_text(f"{card}\n## Gates\n\n{verdicts or 'None applies.'}\n")
     example.to_parquet(evidence / "example.parquet", index=False)
     load_served(folder).predict(example).to_parquet(evidence / "predictions.parquet", index=False)
-    return {
-        "parameters": dict(parameters),
-        "metrics": dict(metrics),
-        "gates": [asdict(gate) for gate in gates],
-    }
+    return TrainedModel(dict(parameters), dict(metrics), list(gates))

@@ -2,169 +2,159 @@
 
 import json
 import logging
-import sqlite3
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from functools import cached_property
 from importlib.metadata import version as installed
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
 
 import mlflow
 import sqlalchemy
-from filelock import FileLock
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
-from mlflow.store.db.utils import _initialize_tables
+from mlflow.store.db.db_types import DATABASE_ENGINES
 
+from tasks.registry import database
+from tasks.registry.candidate import TrainedModel
 from tasks.registry.pyfunc import EVIDENCE, MODEL
-from tasks.settings import RegistrySettings
-from warehouse.errors import InputError
-from warehouse.store.ledger import Event
+from tasks.settings import RegistrySettings, host_of, without_passwords
+from warehouse.errors import InputError, TransientError
+from warehouse.store.decisions import ModelLog
 from warehouse.store.outputs import Output
-from warehouse.store.workspace import Workspace, write_json
+from warehouse.store.workspace import Workspace
 
 logging.getLogger("mlflow").setLevel(logging.CRITICAL)
 logging.getLogger("urllib3").setLevel(logging.ERROR)
 logging.getLogger("alembic").setLevel(logging.ERROR)
 
 CHAMPION, CHALLENGER = "champion", "challenger"
-STORED_PATHS = {
-    "experiments": "artifact_location",
-    "runs": "artifact_uri",
-    "logged_models": "artifact_location",
-    "model_versions": "storage_location",
-}
-
-
-def tracking_uri(workspace: Workspace, settings: RegistrySettings) -> str:
-    return settings.tracking_uri or f"sqlite:///{quote(str(workspace.root / 'mlflow.db'))}"
+MAX_TEXT = 5000  # of a description or a tag. SQLite ignores the limit, and PostgreSQL does not.
 
 
 class Registry:
-    def __init__(self, workspace: Workspace, settings: RegistrySettings) -> None:
-        self.ledger, self.uri = workspace.ledger, tracking_uri(workspace, settings)
-        # `trilha serve` and `trilha models` get here without being the workspace's one writer.
-        with FileLock(workspace.store / "mlflow.lock", mode=0o600):
-            self.artifacts = None if settings.tracking_uri else _local_store(workspace)
-        mlflow.set_tracking_uri(self.uri)
-        mlflow.set_registry_uri(self.uri)
+    def __init__(self, workspace: Workspace, settings: RegistrySettings, log: ModelLog | None = None) -> None:
+        self.log = log or ModelLog(workspace.ledger)
+        given = settings.tracking_uri
+        self.where = f"MLflow at {host_of(given)}" if given else "mlflow.db"
         with self._reaching():
+            self.uri = given or database.own_database(workspace)
+            is_database = self.uri.startswith(tuple(DATABASE_ENGINES))
+            if given and is_database:
+                database.require_current(given, self.where)
+            # With no server to keep them, MLflow would put artifacts in the working directory.
+            self.artifacts = database.artifacts_uri(workspace) if is_database else None
+            mlflow.set_tracking_uri(self.uri)
+            mlflow.set_registry_uri(self.uri)
             self.client = mlflow.MlflowClient(self.uri, self.uri)
+        self._held: dict[str, dict[int, ModelVersion]] = {}
 
-    def versions(self, name: str) -> dict[int, Event]:
-        """The ledger's entry for each version of a model."""
-        return {event["version"]: event for event in self.ledger.events("model") if event["model"] == name}
+    def holds(self, name: str, version: int | None) -> bool:
+        """Whether MLflow has the ledger's version of this number. Another server would not."""
+        ours, theirs = self.log.versions[name].get(version or 0), self._versions(name).get(version or 0)
+        return bool(ours and theirs and theirs.run_id == ours["mlflow_run_id"])
 
-    def decisions(self, name: str) -> list[Event]:
-        return [event for event in self.ledger.events("model_decision") if event["model"] == name]
-
-    def numbers(self, name: str) -> list[int]:
-        """The versions that MLflow holds: fewer than the ledger's, once settings name another server."""
-        with self._reaching():
-            return [int(version.version) for version in self._search(name)]
-
-    def add_version(self, name: str, trained: Output, **lineage: Any) -> Event:
-        """Register a training step's output, once: a run killed midway finds its version again."""
-        with self._reaching():
-            if not self._exists(name):
-                self.client.create_registered_model(name)
-            found = [v for v in self._search(name) if v.tags.get("fingerprint") == trained.fingerprint]
-            registered = found[0] if found else self._log(name, trained, lineage)
-        number = int(registered.version)
-        if self.versions(name).get(number, {}).get("mlflow_run_id") != registered.run_id:
-            facts = {key: trained.facts[key] for key in ("parameters", "metrics", "gates")}
-            self.ledger.append(
-                "model", model=name, version=number, mlflow_run_id=registered.run_id, **facts, **lineage
-            )
-        return self.versions(name)[number]
+    def is_anothers(self, name: str) -> bool:
+        """Whether some other workspace registers its models under this name."""
+        runs = {version.tags.get("run_id") for version in self._versions(name).values()}
+        return bool(runs - {None} - self._our_runs)
 
     def aliases(self, name: str) -> dict[str, int]:
         with self._reaching():
-            aliases = self.client.get_registered_model(name).aliases if self._exists(name) else {}
+            aliases = self.client.get_registered_model(name).aliases if self._versions(name) else {}
         return {alias: int(version) for alias, version in aliases.items()}
 
     def champion(self, name: str) -> int | None:
-        """The version that the alias names. A move made in MLflow itself is checked and recorded here."""
-        live, decisions = self.aliases(name).get(CHAMPION), self.decisions(name)
-        if live is not None and live != (decisions[-1]["live"] if decisions else None):
-            self.decide(name, live, "promoted", "the alias was moved in MLflow", by="mlflow")
-        elif live is None and decisions and decisions[-1]["live"] in self.numbers(name):
-            self.decide(
-                name, decisions[-1]["live"], "withdrawn", "the alias was removed in MLflow", by="mlflow"
-            )
-        return live
+        """The version that serves. A move of the alias in MLflow itself is checked and recorded here."""
+        if name not in self.log.ahead_of_aliases():
+            alias, live = self.aliases(name).get(CHAMPION), self.log.champion(name)
+            if alias and alias != live:
+                self.log.decide(name, alias, "promoted", "the alias was moved in MLflow", by="mlflow")
+            elif live and not alias and self.holds(name, live):
+                self.log.decide(name, live, "withdrawn", "the alias was removed in MLflow", by="mlflow")
+        live = self.log.champion(name)
+        return live if self.holds(name, live) else None
 
-    def decide(self, name: str, version: int, decision: str, reason: str, by: str) -> None:
-        """Move the aliases as the decision says, and record it."""
-        entry, decisions = self.versions(name).get(version), self.decisions(name)
-        live = decisions[-1]["live"] if decisions else None
-        if entry is None or not (entry["passed"] or decision == "rejected"):
-            raise InputError(
-                f"{name}/{version}",
-                "this version has not passed its gates, so it cannot serve.",
-                "Make a version that has the champion: `trilha models list` shows them.",
-            )
+    def move_aliases(self) -> None:
+        """Make MLflow show what the ledger has decided."""
+        for name in self.log.ahead_of_aliases():
+            if self.is_anothers(name):
+                continue
+            present = self.aliases(name)
+            for alias, version in (
+                (CHAMPION, self.log.champion(name)),
+                (CHALLENGER, self.log.challenger(name)),
+            ):
+                with self._reaching():
+                    if self.holds(name, version):
+                        self.client.set_registered_model_alias(name, alias, str(version))
+                    elif alias in present:
+                        self.client.delete_registered_model_alias(name, alias)
+        self.log.ledger.append("aliases_moved")
+
+    def add_version(self, name: str, trained: Output[TrainedModel], **lineage: Any) -> int:
+        """Register a training step's output. A run that was killed midway finds its version again."""
+        found = (v for v in self._versions(name).values() if v.tags.get("fingerprint") == trained.fingerprint)
         with self._reaching():
-            aliases = self.client.get_registered_model(name).aliases
-            if decision in ("promoted", "rolled_back"):
-                self.client.set_registered_model_alias(name, CHAMPION, str(version))
-                live = version
-                if str(aliases.get(CHALLENGER)) == str(version):
-                    self.client.delete_registered_model_alias(name, CHALLENGER)
-            elif decision == "challenger":
-                self.client.set_registered_model_alias(name, CHALLENGER, str(version))
-            elif decision == "withdrawn":
-                self.client.delete_registered_model_alias(name, CHAMPION)
-                live = None
-        self.ledger.append(
-            "model_decision",
-            model=name,
-            version=version,
-            dataset=entry["dataset"],
-            decision=decision,
-            reason=reason,
-            by=by,
-            live=live,
+            registered = next(found, None) or self._create_version(name, trained, lineage)
+        number = int(registered.version)
+        self._held[name][number] = registered
+        self.log.add_version(
+            name, number, mlflow_run_id=registered.run_id, **trained.result.evidence, **lineage
         )
+        return number
 
     def download(self, name: str, version: int, into: Path) -> Path:
         """Fetch a version; returns the folder that its served class loads."""
         with self._reaching():
             source = self.client.get_model_version_download_uri(name, str(version))
             fetched = mlflow.artifacts.download_artifacts(source, dst_path=str(into), tracking_uri=self.uri)
-        (Path(fetched) / "data" / MODEL).rename(into / MODEL)
-        return into / MODEL
+        return (Path(fetched) / "data" / MODEL).rename(into / MODEL)
 
-    def _exists(self, name: str) -> bool:
-        try:
-            self.client.get_registered_model(name)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
-            return False
-        return True
+    @cached_property
+    def _our_runs(self) -> set[str]:
+        return {event["run_id"] for event in self.log.ledger.events("run_started")}
 
-    def _search(self, name: str) -> list[Any]:
-        return list(self.client.search_model_versions(f"name = '{name}'"))
+    def _versions(self, name: str) -> dict[int, ModelVersion]:
+        if name not in self._held:
+            with self._reaching():
+                self._held[name] = {
+                    int(v.version): v for v in self.client.search_model_versions(f"name = '{name}'")
+                }
+        return self._held[name]
 
-    def _log(self, name: str, trained: Output, lineage: dict[str, Any]) -> Any:
+    def _experiment(self, name: str) -> str:
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment is None:
+            return self.client.create_experiment(name, self.artifacts and f"{self.artifacts}/{name}")
+        # One that was deleted in the UI keeps its name, and takes no runs.
+        if experiment.lifecycle_stage == "deleted":
+            self.client.restore_experiment(experiment.experiment_id)
+        return experiment.experiment_id
+
+    def _create_version(
+        self, name: str, trained: Output[TrainedModel], lineage: dict[str, Any]
+    ) -> ModelVersion:
         import pandas as pd
 
-        experiment = self.client.get_experiment_by_name(name)
-        location = self.artifacts and f"{self.artifacts}/{name}"
-        experiment_id = (
-            experiment.experiment_id if experiment else self.client.create_experiment(name, location)
-        )
-        evidence, facts = trained.path / EVIDENCE, trained.facts
-        tags = {key: value if isinstance(value, str) else json.dumps(value) for key, value in lineage.items()}
-        tags |= {"fingerprint": trained.fingerprint, "gates": json.dumps(facts["gates"])}
+        if not self.client.search_registered_models(f"name = '{name}'"):
+            self.client.create_registered_model(name)
+        evidence, result = trained.path / EVIDENCE, trained.result
+        lineage = lineage | {"gates": result.evidence["gates"]}
+        tags = {
+            key: _fit(value if isinstance(value, str) else json.dumps(value))
+            for key, value in lineage.items()
+        }
         with (
-            mlflow.start_run(experiment_id=experiment_id, run_name=lineage["run_id"], tags=tags) as run,
+            mlflow.start_run(
+                experiment_id=self._experiment(name), run_name=lineage["run_id"], tags=tags
+            ) as run,
             warnings.catch_warnings(action="ignore"),
         ):
-            mlflow.log_params(facts["parameters"])
-            mlflow.log_metrics({key: value for key, value in facts["metrics"].items() if value is not None})
+            mlflow.log_params(result.parameters)
+            mlflow.log_metrics({key: value for key, value in result.metrics.items() if value is not None})
+            mlflow.log_dict(lineage, "lineage.json")
             mlflow.log_artifacts(str(evidence))
             example, predictions = (
                 pd.read_parquet(evidence / f"{n}.parquet") for n in ("example", "predictions")
@@ -176,46 +166,37 @@ class Registry:
                 signature=mlflow.models.infer_signature(example, predictions),
                 pip_requirements=[f"trilha=={installed('trilha')}"],
             )
-        card = (evidence / "model_card.md").read_text()
+        card = _fit((evidence / "model_card.md").read_text())
         return self.client.create_model_version(
             name, logged.model_uri, run.info.run_id, tags, description=card, model_id=logged.model_id
         )
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
+        """MLflow is sent no student's row, so its own words can be shown."""
+        mend = "or mend registry.tracking_uri in trilha.toml, and run again."
         try:
             yield
-        except MlflowException as error:
-            if self.artifacts or "API request to" not in error.message:
-                raise
-            server = urlsplit(self.uri).netloc.rpartition("@")[2]
-            raise InputError(
-                f"MLflow at {server}",
-                "the server did not answer.",
-                "Start it, or mend registry.tracking_uri in trilha.toml, and run again.",
-            ) from None
+        except ModuleNotFoundError as error:
+            cause = f"reaching it takes the package {error.name}."
+            raise InputError(self.where, cause, f"Install it, {mend}") from None
+        except (MlflowException, sqlalchemy.exc.SQLAlchemyError) as error:
+            said = without_passwords(str(error).strip().partition("\n")[0])[:300]
+            status = error.get_http_status_code() if isinstance(error, MlflowException) else None
+            if status in (401, 403):
+                step = "Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
+                raise InputError(self.where, "the server refused our credentials.", step) from None
+            if "disk is full" in said:
+                raise InputError(self.where, "the disk is full.", "Free some space and run again.") from None
+            if status == 503 or "OperationalError" in said or (status == 500 and "API request to" in said):
+                raise TransientError(
+                    self.where, f"the server did not answer: {said}", f"Start it, {mend}"
+                ) from None
+            raise InputError(self.where, f"it refused: {said}", f"Put that right in MLflow, {mend}") from None
 
 
-def _local_store(workspace: Workspace) -> str:
-    """The artifacts' address. MLflow stores absolute ones, so a moved workspace's are rewritten."""
-    here, marker = (workspace.store / "mlflow").as_uri(), workspace.store / "mlflow.json"
-    database = workspace.root / "mlflow.db"
-    if not database.exists():
-        # MLflow cannot resume its own migrations, so a kill must not leave half of them.
-        draft = workspace.store / "mlflow.draft"
-        draft.unlink(missing_ok=True)
-        engine = sqlalchemy.create_engine(sqlalchemy.URL.create("sqlite", database=str(draft)))
-        _initialize_tables(engine)
-        engine.dispose()
-        draft.rename(database)
-    there = json.loads(marker.read_text()) if marker.exists() else None
-    if there != here:
-        with closing(sqlite3.connect(database)) as connection, connection:
-            for table, column in STORED_PATHS.items() if there else ():
-                connection.execute(
-                    f"UPDATE {table} SET {column} = ?1 || substr({column}, length(?2) + 1)"
-                    f" WHERE instr({column}, ?2) = 1",
-                    (f"{here}/", f"{there}/"),
-                )
-        write_json(marker, here)
-    return here
+def _fit(text: str) -> str:
+    """Cut at a paragraph's end, where there is one."""
+    more = "\n\n(Cut short. The artifacts of this version's run have all of it.)"
+    head = text[: MAX_TEXT - len(more)]
+    return text if len(text) <= MAX_TEXT else (head.rpartition("\n\n")[0] or head) + more

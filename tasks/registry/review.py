@@ -16,7 +16,7 @@ LISTED = "`trilha models list` shows the models and their versions."
 
 def resolve(registry: Registry, text: str | None) -> tuple[str, int | None]:
     """NAME or NAME/VERSION as a name and a version. No text means the one model that has a challenger."""
-    names = sorted({event["model"] for event in registry.ledger.events("model")})
+    names = registry.log.names
     if text is None:
         waiting = [name for name in names if CHALLENGER in registry.aliases(name)]
         if len(waiting) != 1:
@@ -28,14 +28,14 @@ def resolve(registry: Registry, text: str | None) -> tuple[str, int | None]:
         near = [n for n in names if name in n] or difflib.get_close_matches(name, names, n=1)
         step = f"Did you mean {' or '.join(near)}?" if near else LISTED
         raise InputError(name, "no model has this name.", step)
-    if number and number not in map(str, registry.versions(name)):
+    if number and number not in map(str, registry.log.versions[name]):
         raise InputError(text, "the model has no such version.", LISTED)
     return name, int(number) if number else None
 
 
 def contenders(registry: Registry, name: str, version: int | None, against: int | None) -> list[int]:
     """The champion, and the challenger or else the newest other version, unless others are named."""
-    aliases, known = registry.aliases(name), registry.versions(name)
+    aliases, known = registry.aliases(name), registry.log.versions[name]
     first = aliases.get(CHAMPION) if against is None else against
     second = version or aliases.get(CHALLENGER) or max(known.keys() - {first}, default=None)
     chosen = [number for number in dict.fromkeys((first, second)) if number is not None]
@@ -48,7 +48,7 @@ def evaluate(
     workspace: Workspace, registry: Registry, name: str, versions: list[int]
 ) -> list[dict[str, Estimate]]:
     """Each version, as fetched from MLflow, on the held-out rows of its dataset as last published."""
-    dataset, manifest = registry.versions(name)[versions[0]]["dataset"], latest_manifest(workspace)
+    dataset, manifest = registry.log.versions[name][versions[0]]["dataset"], latest_manifest(workspace)
     if manifest is None or dataset not in manifest.datasets:
         cause = f"its dataset, {dataset}, is not in the current release, so there is nothing to score it on."
         raise InputError(name, cause, "`trilha status` says why. meta.models has its figures from training.")
@@ -67,7 +67,7 @@ def promotion_target(registry: Registry, name: str, version: int | None) -> int:
 def previous_champion(registry: Registry, name: str) -> int:
     """The champion before this one. Each further rollback goes further back."""
     line: list[int] = []
-    for event in registry.decisions(name):
+    for event in registry.log.decisions[name]:
         if event["decision"] == "rolled_back" and event["live"] in line:
             del line[line.index(event["live"]) + 1 :]
         elif event["live"] is not None and line[-1:] != [event["live"]]:

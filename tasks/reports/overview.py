@@ -9,6 +9,7 @@ from tasks.registry.candidate import Gate
 from tasks.reports.blocks import Badge, DataTable, Figures, Link, Notice, Section, Subject
 from warehouse.database import read_only
 from warehouse.store.manifest import DatasetState, Manifest, kept_manifests
+from warehouse.store.status import Status
 from warehouse.store.workspace import Workspace, database_name
 
 LOADED = "SELECT dataset, sum(rows_loaded) FROM meta.sources GROUP BY dataset"
@@ -31,7 +32,11 @@ DECISION_TONES = {"promoted": "good", "challenger": "warn", "rejected": "bad"}
 
 
 def sections(
-    workspace: Workspace, manifest: Manifest, connection: duckdb.DuckDBPyConnection, page: Callable[..., str]
+    workspace: Workspace,
+    manifest: Manifest,
+    status: Status,
+    connection: duckdb.DuckDBPyConnection,
+    page: Callable[..., str],
 ) -> Iterator[Section]:
     """`page(dataset, kind)` is the address of a dataset's page."""
 
@@ -39,16 +44,17 @@ def sections(
         return connection.execute(sql).fetchall()
 
     loaded, checked = dict(rows(LOADED)), {dataset: counts for dataset, *counts in rows(CHECKED)}
-    failures = rows("SELECT unnest(failures) FROM (FROM meta.runs ORDER BY started_at DESC LIMIT 1)")
+    needs = [*map(Notice, status.failures), *(Notice(warning, "warn") for warning in status.warnings)]
+    yield Section("The last run", status.headline, needs or [Notice("Nothing needs a person.", "good")])
+
     champions = {name for state in manifest.datasets.values() for name in state.champions}
     figures = [
         ("Datasets", len(manifest.datasets)),
         ("Rows loaded", sum(filter(None, loaded.values()))),
         ("Checks passed", _ratio(*(sum(counts[n] for counts in checked.values()) for n in (0, 1)))),
         ("Models serving", len(champions)),
-        ("Failures in the last run", len(failures)),
     ]
-    yield Section("At a glance", "", [Figures(figures), *(Notice(failure) for (failure,) in failures)])
+    yield Section("At a glance", "", [Figures(figures)])
 
     previous, had = _previous(workspace, manifest)
     before = previous.datasets if previous else {}
@@ -103,7 +109,7 @@ def _previous(workspace: Workspace, manifest: Manifest) -> tuple[Manifest | None
     """The release before, and the rows that each of its datasets had."""
     for other in kept_manifests(workspace):
         file = other.folder(workspace) / database_name(restricted=False)
-        if other.release_id != manifest.release_id and file.exists():
+        if other.event_id < manifest.event_id and file.exists():
             with read_only(file) as connection:
                 return other, dict(connection.execute(LOADED).fetchall())
     return None, {}
@@ -120,7 +126,9 @@ def _change(before: DatasetState | None, now: DatasetState | None) -> tuple[Badg
     why = [f"{verb} {name}" for verb, names in files.items() for name in sorted(names)]
     why += [f"{model} now serves" for model in _serving(now) if model not in _serving(before)]
     shown = why if len(why) <= 8 else [*why[:7], f"and {len(why) - 7} more"]
-    return Badge("changed", "warn"), "\n".join(shown) or "A file's name, a setting or another dataset changed"
+    return Badge("changed", "warn"), "\n".join(
+        shown
+    ) or "A file's name, a setting, the program or another dataset changed"
 
 
 def _serving(state: DatasetState) -> list[str]:

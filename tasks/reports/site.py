@@ -5,29 +5,27 @@ import logging
 import re
 import shutil
 from collections.abc import Callable, Iterable
-from functools import partial
-from importlib.metadata import version
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
 
-from tasks.build import explain
-from tasks.reports import conditions, exams, institutions, overview
+from tasks.reports import overview
 from tasks.reports.blocks import Link, Notice, Section, Subject
 from tasks.reports.html import render_page, render_sections
-from tasks.steps import fingerprint
-from tasks.validate import RESULTS
+from tasks.runtime.fingerprint import code_fingerprint, fingerprint
 from warehouse.database import read_only
+from warehouse.errors import explain
+from warehouse.schema.meta import CHECK_RESULTS
 from warehouse.store.manifest import Manifest
 from warehouse.store.outputs import Output
-from warehouse.store.workspace import Workspace, database_name, flush
+from warehouse.store.status import STATUS_FILE, read_status, refused_checks
+from warehouse.store.workspace import Workspace, database_name, write_text
 
-SECTIONS: dict[str, Callable[[Subject], Iterable[Section]]] = {
-    "exams": exams.sections,
-    "conditions": conditions.sections,
-    "institutions": institutions.sections,
-}
+FAULT = "fault.txt"
+HOME = Link("Overview", "index.html")
 
 
 class Fragments:
@@ -37,14 +35,17 @@ class Fragments:
         self.folder = workspace.store / "reports"
         self.folder.mkdir(exist_ok=True)
         self.used: set[Path] = set()
+        self.templates = [
+            file.read_text() for file in sorted(Path(__file__).with_name("templates").iterdir())
+        ]
 
-    def get(self, identity: object, draw: Callable[[], str]) -> Markup:
-        file = self.folder / f"{fingerprint([version('trilha'), identity])}.html"
+    def get(self, identity: object, draw: Callable[[Any], Any], subject: object) -> Markup:
+        """`draw(subject)` gives HTML, or sections."""
+        code = [code_fingerprint(draw), code_fingerprint(render_sections), self.templates]
+        file = self.folder / f"{fingerprint([code, identity])}.html"
         if not file.exists():
-            draft = self.folder / "draft"
-            draft.write_text(draw(), encoding="utf-8")
-            flush(draft)
-            draft.rename(file)
+            drawn = draw(subject)
+            write_text(file, drawn if isinstance(drawn, str) else render_sections(drawn))
         self.used.add(file)
         return Markup(file.read_text(encoding="utf-8"))
 
@@ -58,15 +59,31 @@ def write_report(workspace: Workspace, manifest: Manifest, release: Path) -> Non
     folder = release / "reports"
     try:
         _write(folder, _pages(workspace, manifest, release))
+        write_overview(workspace, manifest, release)
     except OSError:
         raise
     except Exception as error:
-        refusal = explain(error, "the report", private=True)
-        logging.getLogger(__name__).warning(str(refusal))
-        section = Section("No report", "The tables of this release are whole.", [Notice(str(refusal))])
+        fault = str(explain(error, "the report"))
+        logging.getLogger(__name__).warning(fault)
+        section = Section("No report", "The tables of this release are whole.", [Notice(fault)])
         shutil.rmtree(folder, ignore_errors=True)
         page = render_page("Release report", manifest.release_id, [], render_sections([section]))
-        _write(folder, {"index.html": page})
+        _write(folder, {HOME.target: page, FAULT: fault})
+
+
+def write_overview(workspace: Workspace, manifest: Manifest, release: Path) -> None:
+    """The files that tell of the last run. Unlike the rest of a release, every run writes them again."""
+    folder, draft = release / "reports", None if release == manifest.folder(workspace) else release
+    with read_only(release / database_name(restricted=False)) as connection:
+        status = read_status(workspace, with_private=False, draft=draft)
+        write_text(folder / STATUS_FILE, status.to_json())
+        write_text(release / STATUS_FILE, read_status(workspace, with_private=True, draft=draft).to_json())
+        if (folder / FAULT).exists():
+            status.warnings.append((folder / FAULT).read_text())
+        body = render_sections(overview.sections(workspace, manifest, status, connection, page_name))
+    write_text(
+        folder / HOME.target, render_page("Release report", f"Release {manifest.release_id}", [], body)
+    )
 
 
 def page_name(dataset: str, kind: str = "dataset") -> str:
@@ -81,53 +98,43 @@ def _write(folder: Path, pages: dict[str, str]) -> None:
 
 
 def _pages(workspace: Workspace, manifest: Manifest, release: Path) -> dict[str, str]:
-    fragments, pages = Fragments(workspace), {}
-    home, subtitle = Link("Overview", "index.html"), f"Release {manifest.release_id}"
-    erasures = [event["event_id"] for event in workspace.ledger.latest("erasure")]
-    checks = _checks(workspace, manifest)
+    fragments, pages, subtitle = Fragments(workspace), {}, f"Release {manifest.release_id}"
+    erasure = workspace.ledger.last("erasure")
     with read_only(release / database_name(restricted=False)) as connection:
         for name, state in manifest.datasets.items():
             subject = Subject(name, state, connection)
-            drawn = fragments.get([name, state.outputs, erasures], partial(_draw_dataset, subject))
-            body = drawn + render_sections(overview.dataset_sections(subject))
-            links = [home, Link("Data checks", page_name(name, "checks"))]
+            body = render_sections(overview.dataset_sections(subject))
+            # A pipeline's own sections are in the module of its name.
+            if find_spec(module := f"{__package__}.{state.pipeline}"):
+                identity = [name, state.outputs, erasure and erasure["event_id"]]
+                body = fragments.get(identity, import_module(module).sections, subject) + body
+            links = [HOME, Link("Data checks", page_name(name, "checks"))]
             pages[page_name(name)] = render_page(name, subtitle, links, body)
-        for name, outputs in checks.items():
-            links = [home, *([Link(name, page_name(name))] if name in manifest.datasets else [])]
-            body = render_sections(_data_docs(fragments, outputs))
-            pages[page_name(name, "checks")] = render_page(f"Data checks of {name}", subtitle, links, body)
-        body = render_sections(overview.sections(workspace, manifest, connection, page_name))
-    pages[home.target] = render_page("Release report", subtitle, [], body)
+    refused = refused_checks(workspace)
+    for name in {*manifest.datasets, *refused}:
+        published = manifest.datasets[name].outputs if name in manifest.datasets else ()
+        sections = [
+            *_data_docs(fragments, refused.get(name, ()), True),
+            *_data_docs(fragments, published, False),
+        ]
+        links = [HOME, *([Link(name, page_name(name))] if published else [])]
+        pages[page_name(name, "checks")] = render_page(
+            f"Data checks of {name}", subtitle, links, render_sections(sections)
+        )
     fragments.sweep()
     return pages
 
 
-def _draw_dataset(subject: Subject) -> str:
-    sections = SECTIONS.get(subject.state.pipeline)
-    return render_sections(sections(subject) if sections else ())
-
-
-def _checks(workspace: Workspace, manifest: Manifest) -> dict[str, list[Output]]:
-    """Each dataset's check outputs: first those that refused new data in the last run, then the published."""
-    checks = {name: [o for o in s.outputs if o.step == "check"] for name, s in manifest.datasets.items()}
-    for run in workspace.ledger.latest("run_finished"):
-        for name, paths in run.get("refused_outputs", {}).items():
-            refused = [Output(workspace.root / path) for path in paths]
-            checks[name] = [output for output in refused if output.exists] + checks.get(name, [])
-    return checks
-
-
-def _data_docs(fragments: Fragments, outputs: list[Output]) -> Iterable[Section]:
-    for output in outputs:
-        is_refused = bool(output.facts["failures"])
-        for suite in json.loads((output.path / RESULTS).read_text()):
+def _data_docs(fragments: Fragments, outputs: Iterable[Output], is_refused: bool) -> Iterable[Section]:
+    for file in filter(Path.exists, (output.path / CHECK_RESULTS for output in outputs)):
+        for suite in json.loads(file.read_text()):
             if is_refused and suite["success"]:
                 continue
             for result in suite["results"]:
-                # Without these, a suite that passes reads the same for every dataset and on every night.
+                # Without these, a suite that passes reads the same on every night.
                 result["expectation_config"].pop("id", None)
                 result["expectation_config"]["kwargs"].pop("batch_id", None)
-            table = fragments.get(suite["results"], partial(_draw_results, suite["results"]))
+            table = fragments.get(suite["results"], _draw_results, suite["results"])
             lead = "New data failed here, and was not published." if is_refused else ""
             yield Section(suite["suite_name"], lead, [table])
 

@@ -1,15 +1,13 @@
 """Texts from the inbox to the queue, through the real flow."""
 
 import csv
-import grp
 import io
 import logging
 import os
 import random
 import shutil
-import tempfile
 import time
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -23,7 +21,6 @@ from prefect.testing.utilities import prefect_test_harness
 from trilha.simulate.texts import UNFAMILIAR, labelled_texts, student_texts
 from warehouse.schema.conditions import NOTICE
 from warehouse.store.queue import live_queue
-from warehouse.store.release import grant
 
 CORPUS = labelled_texts()
 PHRASE = "xylophonic quokka marmalade"
@@ -54,7 +51,7 @@ def waiting(site):
 
 
 def loud(night):
-    return " ".join(note.text for note in night.build.notes if note.is_loud)
+    return " ".join(note.text for note in night.findings if note.kind == "warning")
 
 
 def holds(file, phrase):
@@ -97,7 +94,7 @@ def test_every_text_is_screened_and_any_one_flags_its_student(first_night):
         ("north", "077", "Normal", False, 1),
     ]
     [(flags,)] = private(site, "SELECT count(*) FROM marts.condition_predictions WHERE needs_review")
-    assert night.build.counts["new_flags"] == flags < 20
+    assert night.new_flags == flags < 20
     assert "2 rows could not be read" in loud(night)
     assert "DRIFT" not in loud(night)
     counts = (
@@ -109,7 +106,7 @@ def test_every_text_is_screened_and_any_one_flags_its_student(first_night):
 def test_the_registered_model_has_its_card_and_predicts_as_the_tables_do(first_night):
     import mlflow
 
-    site, night = first_night
+    site, _ = first_night
     [evidence] = site.workspace.store.glob("mlflow/**/model_card.md")
     for part in (
         NOTICE,
@@ -122,8 +119,8 @@ def test_the_registered_model_has_its_card_and_predicts_as_the_tables_do(first_n
     assert {"lstm.png", "lstm_curves.csv", "lstm_report.csv"} <= {
         file.name for file in evidence.parent.iterdir()
     }
-    mlflow.set_tracking_uri(night.build.registry.uri)
-    mlflow.set_registry_uri(night.build.registry.uri)
+    mlflow.set_tracking_uri(site.mlflow_uri)
+    mlflow.set_registry_uri(site.mlflow_uri)
     model = mlflow.pyfunc.load_model("models:/labelled-texts.screener@champion")
     answer = model.predict(pd.DataFrame({"text": [CALM, UNFAMILIAR, None]}))
     [(probability,)] = private(
@@ -189,7 +186,7 @@ def test_a_bad_file_fails_the_run_and_holds_back_no_other(trained):
         night = run(trained)
         [failure] = night.failures
         assert failure.startswith("inbox/texts/students/north/late.csv: it has no column")
-        assert night.build.counts["new_flags"] == new_flags
+        assert night.new_flags == new_flags
     assert "late" in trained.command("review", "list", "--roster", "south").output
     assert private(trained, "SELECT count(*) FROM core.student_texts") == [(84,)]
 
@@ -203,7 +200,7 @@ def test_a_bad_first_file_publishes_nothing_and_documents_are_not_passed_over_in
         site.put(f"texts/students/{name}", ALARM)
     site.put("texts/students/a.csv", "name,words\na,b\n")
     night = run(site)
-    assert (len(night.failures), night.release) == (1, None)
+    assert (len(night.failures), night.release_id) == (1, None)
     assert "1 documents or pictures" in loud(night)
 
 
@@ -211,7 +208,7 @@ def test_forget_erases_texts_and_flags_for_good(trained):
     summary = trained.query("FROM marts.condition_summary")
     assert "inbox/texts/students/class.csv" in trained.command("forget", "planted").output
     trained.put("texts/students/again.csv", table(STUDENT, [("planted", f"{ALARM} Again.")]))
-    assert run(trained).build.counts["new_flags"] == 0
+    assert run(trained).new_flags == 0
     kept = [
         f for f in trained.root.rglob("*") if f.is_file() and not f.is_relative_to(trained.workspace.inbox)
     ]
@@ -222,15 +219,15 @@ def test_forget_erases_texts_and_flags_for_good(trained):
 def test_only_new_texts_are_screened_and_flags_outlast_exports_and_rollbacks(trained):
     before, summary = waiting(trained), trained.query("FROM marts.condition_summary")
     quiet = run(trained)
-    assert (quiet.build.timings[:-1], quiet.build.counts["new_flags"]) == ([], 0)
+    assert (quiet.timings[:-1], quiet.new_flags) == ([], 0)
 
     assert "Closed 1 flag of planted" in trained.command("review", "close", "planted", "--note", "met").output
     trained.put(
         "texts/students/class.csv", table(STUDENT, [("planted", f"{ALARM} {PHRASE}"), ("new", ALARM)])
     )
     night = run(trained)
-    assert night.build.counts["new_flags"] == 1
-    assert [step for _, step, _ in night.build.timings].count("screen_texts") == 1
+    assert night.new_flags == 1
+    assert [step for _, step, _ in night.timings].count("screen_texts") == 1
     assert private(trained, "SELECT count(*) FROM core.student_texts") == [(84,)]
     assert trained.query("FROM marts.condition_summary") == summary
 
@@ -256,48 +253,6 @@ def test_a_flag_can_be_explained_and_closed_after_its_text_has_left(trained):
         run(trained)
     assert "trilha restore student-texts" in trained.command("review", "explain", "late").output
     assert "Closed 1 flag of late" in trained.command("review", "close", "late").output
-
-
-@contextmanager
-def account_in(group):
-    groups, own = os.getgroups(), os.getegid()
-    os.setgroups([])
-    os.setegid(group.gr_gid)
-    os.seteuid(54321)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
-        os.setegid(own)
-        os.setgroups(groups)
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="acting as other accounts needs root")
-def test_a_counsellor_without_the_store_sees_the_queue_of_the_release(trained):
-    trained.command("review", "close", "078")
-    run(trained)
-    owners = trained.command("review", "list").output
-    trained.command("review", "explain", "079")
-    analysts, counsellors = [group for group in grp.getgrall() if group.gr_gid][:2]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder).chmod(0o755)
-        site = type(trained)(shutil.copytree(trained.root, Path(folder, "workspace"), symlinks=True))
-        grant(site.workspace, analysts.gr_name, counsellors.gr_name)
-        with account_in(counsellors):
-            listed, told = (
-                site.command("review", "list"),
-                site.command("review", "explain", "planted", "--read"),
-            )
-            refused = [site.command("review", "close", "planted"), site.command("review", "list", "--closed")]
-        with account_in(analysts):
-            outsider = site.command("review", "list")
-    copy, caveat = listed.output.split("This is the copy")
-    assert owners == f"{copy}{NOTICE}\n"
-    assert " 078 " not in copy
-    assert "owner has the live queue" in caveat
-    assert all(part in told.output for part in (PHRASE, "Its flag is open", "Only the workspace's owner"))
-    assert all("Ask the owner" in str(result.exception) for result in refused)
-    assert "may not read students' flags" in str(outsider.exception)
 
 
 def test_the_summary_moves_after_a_batch_and_drift_is_loud(trained):
@@ -335,8 +290,9 @@ def test_an_oversampled_corpus_gets_the_same_figures_and_waits_for_review(traine
     rows += [(ALARM, "Normal"), (ALARM, "Suicidal"), (ALARM.upper(), "suicidal")]
     random.Random(0).shuffle(rows)
     trained.put("texts/labelled/corpus.csv", table(("statement", "status"), rows))
-    night = run(trained)
-    assert "waits for `trilha models promote`" in loud(night)
+    run(trained)
+    assert "waits for `trilha models promote`" in trained.command("status").output
+    assert "screener/2 is a challenger" in (trained.root / "current/reports/index.html").read_text()
     first, second = trained.query("SELECT metrics FROM meta.models")
     assert first == second
     assert trained.query("SELECT count(*) FROM meta.quarantine WHERE reason LIKE '%another label%'") == [(3,)]
@@ -346,7 +302,7 @@ def test_an_oversampled_corpus_gets_the_same_figures_and_waits_for_review(traine
     assert (
         trained.command("models", "promote", "labelled-texts.screener", "--reason", "a test").exit_code == 0
     )
-    assert run(trained).build.counts["new_flags"] == 0
+    assert run(trained).new_flags == 0
     assert waiting(trained) == before
     versions = "SELECT DISTINCT model_version FROM marts.condition_predictions"
     assert private(trained, versions) == [("labelled-texts.screener/2",)]

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from tasks.registry.pyfunc import load_served
-from tasks.registry.register import champion
 from trilha.simulate.institutions import INPUTS, RESOURCES, write_study
 
 SCHOOLS = "school,region,staff,passes,dropouts\n" + "".join(
@@ -25,7 +24,7 @@ def run(site):
 
 
 def notes(night, dataset):
-    return "\n".join(note.text for note in night.build.notes if note.dataset == dataset)
+    return "\n".join(note.text for note in night.findings if note.dataset == dataset)
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +50,7 @@ def test_the_papers_weights_and_nine_inputs(published):
 
 
 def test_published_predictions_are_the_registered_models_held_out_ones(published):
-    site, night = published
+    site, _ = published
     rows = site.query(
         "SELECT grade, predicted_grade, model_version FROM marts.institution_grades "
         "WHERE study_id = 'paper' ORDER BY institution_id"
@@ -62,13 +61,15 @@ def test_published_predictions_are_the_registered_models_held_out_ones(published
     assert sum(grade == predicted for grade, predicted, _ in rows) / 300 == accuracy > majority + 0.3
     assert {row[2] for row in rows} == {"paper.grader/1"}
 
-    mlflow.set_tracking_uri(night.build.registry.uri)
-    mlflow.set_registry_uri(night.build.registry.uri)
+    mlflow.set_tracking_uri(site.mlflow_uri)
+    mlflow.set_registry_uri(site.mlflow_uri)
     model = mlflow.pyfunc.load_model("models:/paper.grader@champion")
     frame = pd.read_csv(site.workspace.inbox / "institutions/paper/indicators.csv")[INPUTS].astype(float)
     assert model.predict(frame)["predicted_grade"].tolist() == [row[1] for row in rows]
-    scope = night.build.scopes["paper"]
-    evaluated = load_served(champion(scope, "grader").folder).evaluate(scope.used)
+    used = site.datasets["paper"].used
+    evaluated = load_served(next(each for each in used if each.step == "champion").path / "model").evaluate(
+        used
+    )
     assert evaluated["accuracy"][0] == accuracy
 
 
@@ -112,7 +113,7 @@ def test_later_nights(site):
     first = site.query(table)
 
     (folder / "judgements.csv").unlink()
-    assert run(site).release is None
+    assert run(site).release_id is None
 
     header, *lines = (folder / "indicators.csv").read_text().splitlines()
     site.put("institutions/paper/indicators.csv", "\n".join([header, *reversed(lines), ""]))

@@ -1,108 +1,24 @@
-"""The promises that every pipeline gets from the spine, on a pipeline small enough to run many times."""
+"""The promises that every pipeline gets from the runtime."""
 
 import json
 import os
 import shutil
 import stat
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 import pytest
-from prefect import flow
 
-from expectations.suite import Check, Suite
-from flows import nightly
-from tasks.registry.candidate import Gate, candidate, model_folder
-from tasks.registry.pyfunc import KINDS
-from tasks.registry.register import register
-from tasks.sources import load_sources
-from tasks.steps import step
-from tasks.validate import validate
+from tests.marks import published, sheet, versions
 from warehouse.errors import InputError
-from warehouse.schema import catalog
-from warehouse.schema.tables import MODEL_VERSION, Column, Table
 
-STUDENT = Column("student_id", "VARCHAR", "Who.")
-MARK = Column("mark", "DOUBLE", "Out of ten.", between=(0, 10))
-MARKS = Table("core.marks", "One row per mark.", (STUDENT, MARK))
-GAPS = Table(
-    "marts.gaps", "One row per mark.", (STUDENT, Column("gap", "DOUBLE", "To the mean."), MODEL_VERSION)
-)
-WHOLE = Suite(
-    "marks", "SELECT mark = round(mark) AS is_whole FROM core.marks", (Check("is_whole", "marks are whole"),)
-)
-
-
-class Mean:
-    def __init__(self, folder):
-        self.mean = float((folder / "mean").read_text())
-
-    def predict(self, frame):
-        return pd.DataFrame({"gap": frame["mark"] - self.mean})
-
-
-@step(version=1)
-def read_marks(work, file):
-    options = pyarrow.csv.ConvertOptions(column_types={"student_id": pa.string()})
-    rows = pyarrow.csv.read_csv(file.path, convert_options=options)
-    work.write(MARKS, rows)
-    return {"rows_read": len(rows)}
-
-
-@step(version=1)
-def train_mean(work, loaded):
-    [(mean,)] = work.sql("SELECT avg(mark) FROM core.marks", *loaded).fetchall()
-    (model_folder(work) / "mean").write_text(str(mean))
-    example = pd.DataFrame({"mark": [5.0]})
-    return candidate(work, Mean, example, {}, {"mean": mean}, [Gate("mean", mean, at_least=1)], "A mean.")
-
-
-@step(version=1)
-def find_gaps(work, loaded, champion):
-    select = "SELECT student_id, mark - $1 AS gap, $2 AS model_version FROM core.marks"
-    work.write(
-        GAPS, work.sql(select, *loaded, parameters=[Mean(champion.folder).mean, champion.model_version])
-    )
-
-
-@flow(validate_parameters=False)
-def marks(build, settings):
-    for scope in build.open("marks", build.subfolders("assessments")):
-        with scope.attempt():
-            loaded = [
-                s.output for s in load_sources(scope, read_marks, roster=lambda _, name=scope.dataset: name)
-            ]
-            validate(scope, loaded, WHOLE)
-            if champion := register(scope, "mean", train_mean(scope, loaded)).champion:
-                validate(scope, [find_gaps(scope, loaded, champion)])
-
-
-@pytest.fixture(autouse=True)
-def only_the_marks_pipeline(monkeypatch):
-    monkeypatch.setattr(nightly, "PIPELINES", {"marks": marks})
-    monkeypatch.setattr(catalog, "TABLES", (*catalog.TABLES, MARKS, GAPS))
-    monkeypatch.setitem(KINDS, "mean", f"{__name__}:Mean")
-
-
-def sheet(*marks, prefix="pupil"):
-    return "student_id,mark\n" + "".join(f"{prefix}-{n},{mark}\n" for n, mark in enumerate(marks))
-
-
-def published(site):
-    return [mark for (mark,) in site.query("SELECT mark FROM core.marks ORDER BY mark")]
-
-
-def versions(site):
-    return [version for (version,) in site.query("SELECT DISTINCT model_version FROM marts.gaps ORDER BY 1")]
+pytestmark = pytest.mark.usefixtures("marks_pipeline")
 
 
 def test_a_quiet_night_does_nothing_and_a_renamed_copied_or_removed_file_changes_no_row(site):
     file = site.put("assessments/a/marks.csv", sheet(4, 6))
     assert not site.run().failures
     night = site.run()
-    assert night.release is None
-    assert [step for _, step, _ in night.build.timings] == ["publish"]
+    assert night.release_id is None
+    assert [step for _, step, _ in night.timings] == ["publish"]
 
     renamed = file.rename(file.with_name("june.csv"))
     site.put("assessments/a/june (1).csv", renamed)
@@ -211,7 +127,7 @@ def test_old_releases_are_pruned_and_a_moved_workspace_still_loads_its_models(si
         site.put("assessments/a/marks.csv", sheet(mark))
         site.run()
     assert len(list(site.workspace.releases.iterdir())) == 2
-    assert len(list(site.root.glob("store/datasets/a/read_marks-*"))) == 2
+    assert len(list(site.root.glob("store/datasets/a/load_marks-*"))) == 2
     assert stat.S_IMODE(site.root.stat().st_mode) == 0o700
     assert stat.S_IMODE(site.workspace.database().stat().st_mode) == 0o400
 

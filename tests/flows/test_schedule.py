@@ -1,51 +1,59 @@
-"""The deployments' flow, its settings and its alerts. tests/operations has the real server and worker."""
+"""The deployments and their settings. tests/operations has the real server and worker."""
 
-import json
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from uuid import uuid4
 
 import pytest
-from prefect import flow
+import yaml
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.actions import WorkPoolUpdate
 from prefect.flows import load_flow_from_entrypoint
 
-from flows import alerts, deployments, nightly
-from flows.schedule_settings import ScheduleSettings
-from flows.serving.worker import declared_deployments
+from flows.deployments import deploy, what_is_paused
+from flows.nightly import nightly
 from flows.settings import Settings, read_settings
+from tasks.settings import ScheduleSettings
 from warehouse.errors import InputError
 
 
 @pytest.fixture
-def webhook(site, monkeypatch):
-    """A server that keeps what it is sent, and answers with its `statuses` and then 200."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(server.statuses.pop(0) if server.statuses else 200)
-            self.end_headers()
-
-    monkeypatch.setattr(alerts, "WAITS", (0, 0, 0))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.statuses = [], []
-        server.toml = f'[alerts]\nwebhook_url = "http://127.0.0.1:{server.server_port}/token-4711"\n'
-        site.configure(server.toml)
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
+def deployed(site):
+    schedule = ScheduleSettings(work_pool=f"pool-{uuid4().hex}")
+    with get_client(sync_client=True) as client:
+        deploy(client, site.workspace, schedule)
+        yield (
+            client,
+            schedule,
+            lambda name: client.read_deployment_by_name(f"trilha/{name}-{schedule.work_pool}"),
+        )
 
 
-def test_prefect_yaml_has_the_nightly_default_and_a_deployment_for_each_pipeline():
-    night, *others = declared_deployments()
-    defaults = ScheduleSettings()
-    assert night["schedules"] == [{"cron": defaults.cron, "timezone": defaults.timezone}]
-    assert sorted(other["parameters"]["pipelines"] for other in others) == sorted(
-        [name] for name in nightly.PIPELINES
-    )
-    for declared in (night, *others):
-        assert load_flow_from_entrypoint(declared["entrypoint"]) is deployments.nightly
-        assert declared["work_pool"]["name"] == defaults.work_pool
+def test_prefect_yaml_declares_what_serve_deploys(deployed, site):
+    _, _, read = deployed
+    for declared in yaml.safe_load((Path(__file__).parents[2] / "prefect.yaml").read_text())["deployments"]:
+        made = read(declared["name"])
+        assert (made.entrypoint, made.description) == (declared["entrypoint"], declared["description"])
+        assert made.parameters == {"workspace": str(site.root), **declared.get("parameters", {})}
+        schedules = [
+            {"cron": each.schedule.cron, "timezone": each.schedule.timezone} for each in made.schedules
+        ]
+        assert schedules == declared.get("schedules", [])
+        assert load_flow_from_entrypoint(declared["entrypoint"]) is nightly
+        assert declared["work_pool"]["name"] == ScheduleSettings().work_pool
+
+
+def test_a_pause_outlasts_a_restart_and_is_named(deployed, site):
+    client, schedule, read = deployed
+    assert what_is_paused(client, schedule) is None
+    night = read("nightly")
+    client.update_deployment_schedule(night.id, night.schedules[0].id, active=False)
+    deploy(client, site.workspace, schedule)
+    assert what_is_paused(client, schedule) == f"the schedule of {night.name}"
+    client.pause_deployment(night.id)
+    client.update_work_pool(schedule.work_pool, WorkPoolUpdate(is_paused=True))
+    deploy(client, site.workspace, schedule)
+    assert all(part in what_is_paused(client, schedule) for part in ("the deployment", "the work pool"))
 
 
 @pytest.mark.parametrize(
@@ -53,6 +61,8 @@ def test_prefect_yaml_has_the_nightly_default_and_a_deployment_for_each_pipeline
     [
         ('[schedule]\ncron = "at two"', "five cron fields"),
         ('[schedule]\ncron = "0 0 2 * * *"', "five cron fields"),
+        ('[schedule]\ncron = "0 2 LW * *"', "five cron fields"),  # other parsers take this
+        ('[schedule]\ncron = "0 2 30 2 *"', "a time which comes"),
         ('[schedule]\ntimezone = "Brasilia"', "IANA time zone"),
         ('[alerts]\nwebhook_url = "hooks/4711"', "must start with https://"),
     ],
@@ -63,52 +73,23 @@ def test_a_wrong_setting_is_explained(site, toml, message):
         read_settings(site.workspace)
 
 
-def test_the_settings_on_record_hold_no_password():
-    settings = Settings(registry={"tracking_uri": "https://me:p@ss@mlflow.invalid/a"})
-    assert settings.recorded()["registry"] == {"tracking_uri": "https://mlflow.invalid/a"}
+@pytest.mark.parametrize("cron", ["@daily", "30 1 29 2 *", "0 22 * * fri-sun", "0 2 L * *"])
+def test_a_cron_that_prefect_takes_is_taken(cron):
+    assert ScheduleSettings(cron=cron).cron == cron
 
 
-def test_a_failed_night_fails_the_flow_and_posts_only_counts(site, webhook):
-    assert deployments.nightly(str(site.root), return_state=True).is_completed()
-    assert webhook.received == []
-
-    site.put("assessments/in-no-folder.csv", "student_id\n1\n")
-    webhook.statuses = [503]
-    state = deployments.nightly(str(site.root), return_state=True)
-    assert state.is_failed()
-    assert "in-no-folder.csv" in state.message
-    text = "Trilha's run failed. Failures: 1. New flags to review: 0."
-    assert webhook.received == [{"text": text, "status": "failed", "failures": 1, "new_flags": 0}] * 2
-    assert "4711" not in json.dumps(site.workspace.ledger.events("run_started")[-1]["settings"])
-
-
-def test_new_flags_are_posted_and_a_refusing_webhook_does_not_fail_the_run(
-    site, webhook, monkeypatch, caplog
-):
-    @flow(validate_parameters=False)
-    def flagging(build, settings):
-        build.counts["new_flags"] = 3
-
-    monkeypatch.setattr(nightly, "PIPELINES", {"flagging": flagging})
-    webhook.statuses = [404]
-    assert not site.run().failures
-    assert [(m["status"], m["new_flags"]) for m in webhook.received] == [("succeeded", 3)]
-    assert "The alert was not delivered (HTTP 404)" in caplog.text
-
-
-def test_a_run_that_cannot_start_is_posted_too(site, webhook):
-    site.configure(webhook.toml + "[releases]\nkepe = 3\n")
-    state = deployments.nightly(str(site.root), return_state=True)
-    assert state.is_failed()
-    assert "releases.keep" in state.message
-    assert [message["status"] for message in webhook.received] == ["stopped"]
+@pytest.mark.parametrize(
+    "address", ["https://me:p@ss/4711@mlflow.invalid/a", "postgresql://db/a?password=4711"]
+)
+def test_the_settings_on_record_hold_no_password(address):
+    recorded = Settings(registry={"tracking_uri": address}).recorded()["registry"]["tracking_uri"]
+    assert "4711" not in recorded
+    assert "/a" in recorded
 
 
 def test_a_scheduled_run_waits_for_one_that_is_going(site):
     states = []
-    later = threading.Thread(
-        target=lambda: states.append(deployments.nightly(str(site.root), return_state=True))
-    )
+    later = threading.Thread(target=lambda: states.append(nightly(str(site.root), return_state=True)))
     with site.workspace.writing():
         later.start()
         later.join(1.5)

@@ -1,15 +1,10 @@
 """The release as analysts meet it: its manual, its files during a run, and who can open them."""
 
-import grp
-import os
 import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
-
-import pytest
 
 from benchmarks.fault_rig import run
 from trilha.simulate.school import write_class_test
@@ -38,7 +33,9 @@ def test_the_dictionary_is_current():
 
 def test_no_view_calls_if():
     """DuckDB 2 stores it as a function, which 1.x lacks. benchmarks/installing.py reads every view in 1.x."""
-    assert [table.name for table in catalog.TABLES if re.search(r"(?i)\bif\s*\(", table.view or "")] == []
+    assert [
+        table.name for table in catalog.published() if re.search(r"(?i)\bif\s*\(", table.view or "")
+    ] == []
 
 
 def test_every_documented_query_finds_rows(published):
@@ -76,30 +73,3 @@ def test_an_analyst_with_the_file_open_neither_blocks_a_run_nor_sees_it(publishe
         print(file=analyst.stdin, flush=True)
     with read_only(Workspace(root).database()) as connection:
         assert connection.execute("SELECT count(*) FROM core.students").fetchall()[0][0] == before + 30
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="acting as other accounts needs root")
-def test_each_group_reads_its_own_files_and_nothing_else(published):
-    analysts, counsellors, neither = [group for group in grp.getgrall() if group.gr_gid][:3]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder).chmod(0o755)
-        root = shutil.copytree(published, Path(folder, "workspace"), symlinks=True)
-        files = [str(file) for file in root.rglob("*") if file.is_file()]
-
-        def readable(group):
-            script = 'while read -r file; do if [ -r "$file" ]; then echo "$file"; fi; done'
-            account = {"user": 65534, "group": group.gr_gid, "extra_groups": [], "cwd": "/"}
-            listed = "".join(f"{file}\n" for file in files)
-            found = subprocess.check_output(["sh", "-c", script], input=listed, text=True, **account)
-            return {Path(file).relative_to(root / "releases").parts[1] for file in found.splitlines()}
-
-        assert readable(analysts) == set()
-        Workspace(root).settings_file.write_text(
-            f'[releases]\nanalysts_group = "{analysts.gr_name}"\n'
-            f'counsellors_group = "{counsellors.gr_name}"\n'
-        )
-        assert not run(root).failures
-        files = [str(file) for file in root.rglob("*") if file.is_file()]
-        assert readable(analysts) == {"warehouse.duckdb", "reports"}
-        assert readable(counsellors) == {"restricted.duckdb"}
-        assert readable(neither) == set()

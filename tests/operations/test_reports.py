@@ -32,7 +32,7 @@ def rewrite(published, tmp_path):
 
     def write():
         shutil.rmtree(workspace.current / "reports")
-        report.write_report(workspace, latest_manifest(workspace), workspace.current)
+        report.write_report(workspace, latest_manifest(workspace), workspace.current.resolve())
         return workspace.current / "reports"
 
     return workspace, write
@@ -91,21 +91,18 @@ def test_no_page_holds_a_student_or_a_text(published):
     assert not [text for (text,) in texts if len(text) > 20 and text[:40] in pages]
 
 
-def test_what_has_not_changed_is_not_drawn_again(rewrite, published, monkeypatch):
-    monkeypatch.setattr(report, "_draw_dataset", lambda subject: 1 / 0)
-    monkeypatch.setattr(report, "_draw_results", lambda results: 1 / 0)
-    pages = [
-        {file.name: file.read_text() for file in folder.iterdir()}
-        for folder in (rewrite[1](), published / "current/reports")
-    ]
-    assert pages[0] == pages[1]
+def test_what_has_not_changed_is_not_drawn_again(rewrite):
+    workspace, write = rewrite
+    for fragment in (workspace.store / "reports").iterdir():
+        fragment.write_text("as it was drawn")
+    pages = [file.read_text() for file in write().glob("*-enem-2018.html")]
+    assert ["as it was drawn" in page and "<svg" not in page for page in pages] == [True, True]
 
 
 def test_a_fault_in_one_section_gives_no_half_of_a_report(rewrite, monkeypatch):
-    workspace, write = rewrite
-    shutil.rmtree(workspace.store / "reports")
-    monkeypatch.setitem(report.SECTIONS, "institutions", lambda subject: {}["a private value"])
-    [only] = write().iterdir()
+    _, write = rewrite
+    monkeypatch.setattr("tasks.reports.institutions.sections", lambda subject: {}["a private value"])
+    [only] = write().glob("*.html")
     assert "KeyError" in only.read_text()
     assert "a private value" not in only.read_text()
 
@@ -115,9 +112,9 @@ def test_a_checks_claim_stays_text_in_data_docs(published):
 
     from expectations.data_docs import results_table
 
-    results = json.loads(next(published.glob("store/datasets/*/check-*/results.json")).read_text())[0][
-        "results"
-    ]
+    results = json.loads(next(published.glob("store/datasets/*/validate_tables-*/results.json")).read_text())[
+        0
+    ]["results"]
     results[0]["expectation_config"]["description"] = "<em>costs</em> $column"
     assert "&lt;em&gt;costs&lt;/em&gt; &#36;column" in results_table(results)
 

@@ -3,19 +3,21 @@
 import pandas as pd
 import pyarrow.csv
 import pytest
-from prefect import flow
 
-from flows import nightly
+from flows.pipelines import Pipeline
 from flows.settings import Settings
-from tasks.registry.candidate import Gate, candidate, model_folder
+from tasks.registry.candidate import Gate, TrainedModel, candidate, model_folder
 from tasks.registry.client import Registry
 from tasks.registry.pyfunc import KINDS
 from tasks.registry.register import register
-from tasks.sources import load_sources
-from tasks.steps import step
+from tasks.runtime.ingest import load
+from tasks.runtime.step import step
+from tasks.runtime.subflow import subflow
+from tasks.runtime.validate import stage, validate
+from tests.marks import use_pipelines
 from warehouse.errors import InputError
-from warehouse.schema import catalog
 from warehouse.schema.tables import MODEL_VERSION, Column, Table
+from warehouse.store.manifest import LoadedFile
 
 HEIGHTS = Table("core.heights", "One row per height.", (Column("height", "DOUBLE", "In metres."),))
 USUAL = Table("marts.usual", "One row.", (Column("height", "DOUBLE", "The mean."), MODEL_VERSION))
@@ -35,37 +37,41 @@ class Usual:
         return {"error": (error, error - 0.1, error + 0.1)}
 
 
-@step(version=1)
-def read_heights(work, file):
-    work.write(HEIGHTS, pyarrow.csv.read_csv(file.path))
+@step
+def load_heights(context, file) -> LoadedFile:
+    context.write(HEIGHTS, pyarrow.csv.read_csv(file.path))
+    return LoadedFile()
 
 
-@step(version=1)
-def train_usual(work, loaded):
+@step
+def train_usual(context, loaded) -> TrainedModel:
     mean = loaded.read(HEIGHTS).to_pandas()["height"].mean()
-    (model_folder(work) / "mean").write_text(str(mean))
+    (model_folder(context) / "mean").write_text(str(mean))
     example = pd.DataFrame({"height": [1.0]})
-    return candidate(work, Usual, example, {}, {}, [Gate("mean", mean, at_most=5)], "A mean.")
+    return candidate(context, Usual, example, {}, {}, [Gate("mean", mean, at_most=5)], "A mean.")
 
 
-@step(version=1)
-def state_usual(work, champion):
-    work.write(USUAL, [{"height": Usual(champion.folder).mean, "model_version": champion.model_version}])
+@step
+def state_usual(context, champion):
+    context.write(USUAL, [{"height": Usual(champion.folder).mean, "model_version": champion.model_version}])
 
 
-@flow(validate_parameters=False)
-def heights(build, settings):
-    for scope in build.open("heights", build.subfolders("assessments")):
-        with scope.attempt():
-            [source] = load_sources(scope, read_heights)
-            trained = train_usual(scope, source.output)
-            scope.publish(state_usual(scope, register(scope, "usual", trained, True).champion))
+@subflow
+def measure_heights(dataset):
+    [source] = load(dataset, load_heights)
+    champion = register(dataset, "usual", train_usual(dataset, source.output), waits_for_review=True).champion
+    stage(dataset, validate(dataset, [state_usual(dataset, champion)]))
+
+
+def heights(run):
+    measure_heights.map(run.open(run.subfolders("assessments")))
 
 
 @pytest.fixture(autouse=True)
 def only_the_heights_pipeline(monkeypatch):
-    monkeypatch.setattr(nightly, "PIPELINES", {"heights": heights})
-    monkeypatch.setattr(catalog, "TABLES", (*catalog.TABLES, HEIGHTS, USUAL))
+    use_pipelines(
+        monkeypatch, [HEIGHTS, USUAL], heights=Pipeline(f"{__name__}:heights", "", ("assessments",))
+    )
     monkeypatch.setitem(KINDS, "usual", f"{__name__}:Usual")
 
 

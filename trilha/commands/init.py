@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, say
-from warehouse.store.workspace import INBOX_FOLDERS
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -14,11 +13,12 @@ if TYPE_CHECKING:
 
 def init(workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
     """Make the inbox folders and a commented trilha.toml."""
+    from flows.pipelines import inbox_folders
     from flows.settings import Settings
 
     place = open_workspace(workspace)
     place.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for folder in INBOX_FOLDERS:
+    for folder in inbox_folders():
         (place.inbox / folder).mkdir(parents=True, exist_ok=True)
     if not place.settings_file.exists():
         lines = ["# Every setting is optional. To change one, remove the # before it.", *template(Settings())]

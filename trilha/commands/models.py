@@ -27,15 +27,14 @@ def list_models(workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
     """Every version of every model, with its aliases and gates."""
     place = open_workspace(workspace)
     place.require()
-    names = sorted({event["model"] for event in place.ledger.events("model")})
-    if not names:
+    if not place.ledger.last("model"):
         say("No model has been registered here. Put files in the inbox and type `trilha run`.")
         return
     registry, rows = _registry(place), []
-    for name in names:
+    for name in registry.log.names:
         aliases = registry.aliases(name)
-        decided = {event["version"]: event for event in registry.decisions(name)}
-        for version, entry in sorted(registry.versions(name).items()):
+        decided = {event["version"]: event for event in registry.log.decisions[name]}
+        for version, entry in sorted(registry.log.versions[name].items()):
             last = decided.get(version)
             rows.append(
                 (
@@ -43,7 +42,9 @@ def list_models(workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
                     ", ".join(alias for alias, number in aliases.items() if number == version),
                     "passed" if entry["passed"] else "failed",
                     entry["at"][:10],
-                    last and f"{last['decision']} by {last['by']}: {last['reason']}",
+                    f"{last['decision']} by {last['by']}: {last['reason']}"
+                    if last
+                    else "its run did not publish",
                 )
             )
     print_table(("model", "alias", "gates", "trained", "last decision"), rows)
@@ -75,7 +76,7 @@ def compare(
     gates = [
         (number, "passed" if gate.passed else "FAILED", gate)
         for number in versions
-        for gate in (Gate(**fields) for fields in registry.versions(name)[number]["gates"])
+        for gate in (Gate(**fields) for fields in registry.log.versions[name][number]["gates"])
     ]
     print_table(("version", "result", "gate"), gates, title="Gates, as measured in training")
 
@@ -115,7 +116,12 @@ def _decide(registry: "Registry", name: str, version: int, decision: str, reason
     # A move made in MLflow is recorded first. If that move is the mistake being mended, it is refused.
     with suppress(InputError):
         registry.champion(name)
-    registry.decide(name, version, decision, reason, by=getpass.getuser())
+    if not registry.holds(name, version):
+        raise InputError(
+            f"{name}/{version}", "MLflow does not hold this version.", "Choose another, or type `trilha run`."
+        )
+    registry.log.decide(name, version, decision, reason, by=getpass.getuser())
+    registry.move_aliases()
     say(f"{name}/{version} is the champion. The next `trilha run` makes the tables with it.")
 
 
@@ -124,7 +130,7 @@ def _registry(place: Workspace) -> "Registry":
     from tasks.registry.client import Registry
 
     place.require()
-    if not place.ledger.latest("model"):
+    if not place.ledger.last("model"):
         raise InputError(str(place.root), "no model has been registered here.", "Type `trilha run` first.")
     return Registry(place, read_settings(place).registry)
 

@@ -2,7 +2,6 @@
 
 import getpass
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ import typer
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, print_table, say
 from warehouse.errors import InputError
 from warehouse.schema.conditions import NO_MODEL, NOTICE, STUDENTS
-from warehouse.store.queue import Case, Flag, Queue, close_flags, live_queue, reviews
+from warehouse.store.queue import Case, Flag, close_flags, live_queue, open_queue, reviews
 from warehouse.store.workspace import Workspace, database_name
 
 app = typer.Typer(help=f"The counsellor's queue. {NOTICE}", no_args_is_help=True)
@@ -48,7 +47,7 @@ def list_cases(
             f"These are the latest {most:,}; --all shows every one. {NOTICE}" if len(rows) == most else NOTICE
         )
         return
-    queue = _queue(place)
+    queue = open_queue(place)
     at_risk, unread = queue.sizes(roster)
     if at_risk:
         say(f"Flagged for risk: {at_risk:,} students", "bold")
@@ -71,10 +70,10 @@ def list_cases(
     elif roster and (others := sum(queue.sizes())):
         say(f"No flag is open in a roster called {roster}. In the others, {others:,} students wait.")
     else:
-        say("No flag is open." if _is_owner(place) else "The release lists no open flag.")
-    if not _is_owner(place):
+        say("No flag is open." if place.is_ours else "The release lists no open flag.")
+    if not place.is_ours:
         say(
-            f"This is the copy of the queue in release {place.database().parent.name}. After a rollback or "
+            f"This is the copy of the queue in release {place.current.resolve().name}. After a rollback or "
             "a drop it may lack flags. The workspace's owner has the live queue, and closes flags.",
             "bold yellow",
         )
@@ -124,7 +123,7 @@ def explain(
 ) -> None:
     """The words that drove the predictions for a student's texts, open flags first. Nothing is stored."""
     place = _open(workspace)
-    flags = {f.text_key: f for f in _queue(place).flags(roster, student_id) if text in (None, f.text_id)}
+    flags = {f.text_key: f for f in open_queue(place).flags(roster, student_id) if text in (None, f.text_id)}
     current = place.current.resolve()
     found = _find_texts(place, flags, [student_id, roster, text])
     rosters = {flag.roster for flag in flags.values()} | {row[0] for _, row in found.values()}
@@ -142,7 +141,7 @@ def explain(
                 say(f"  A rollback or a drop took it out. Release {release.name} still has it.")
             if read:
                 say(f"  {words}")
-            if not reason and _is_owner(place):
+            if not reason and place.is_ours:
                 _print_driving_words(place, release, words, label)
         else:
             say(f"Text {flags[key].text_id}: it is not in the release. Read it in its file.", "bold")
@@ -159,7 +158,7 @@ def explain(
         say(f"The student has {more}. Name one with --text, or close these one at a time to see the next.")
     say(
         "The numbers are what each word adds to the log odds."
-        if _is_owner(place)
+        if place.is_ours
         else "Only the workspace's owner can see the words that drove a prediction."
     )
     say(NOTICE if read else f"--read prints the texts. {NOTICE}")
@@ -173,7 +172,7 @@ def _find_texts(
 
     current = place.current.resolve()
     releases = [current] if current.exists() else []
-    if _is_owner(place):
+    if place.is_ours:
         releases += [manifest.folder(place) for manifest in kept_manifests(place)]
     found: dict[str, tuple[Path, tuple[Any, ...]]] = {}
     for release in dict.fromkeys(releases):
@@ -205,33 +204,15 @@ def _print_driving_words(place: Workspace, release: Path, text: str, label: str)
 
 def _open(folder: Path, for_owner: bool = False) -> Workspace:
     place = open_workspace(folder)
-    try:
-        place.require()
-        if _is_owner(place):
-            return place
-        place.database(restricted=True).open("rb").close()
-    except PermissionError:
-        step = "Ask the workspace's owner to add it to the group that releases.counsellors_group names."
-        raise InputError(str(place.root), "this account may not read students' flags.", step) from None
+    place.require()
+    if place.is_ours:
+        return place
+    place.database(restricted=True)
     if for_owner:
         cause = "reviews are kept in store/private/, which only the workspace's owner can open."
         step = "Ask the owner to run this command; `close --by NAME` records who reviewed."
         raise InputError(str(place.root), cause, step)
     return place
-
-
-def _is_owner(place: Workspace) -> bool:
-    try:
-        place.private_ledger.path.stat()
-    except OSError as error:
-        return not isinstance(error, PermissionError)
-    return True
-
-
-def _queue(place: Workspace) -> Queue:
-    if _is_owner(place):
-        return live_queue(place.private_ledger)
-    return Queue(partial(_select, place.database().parent))
 
 
 def _select(release: Path, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
@@ -261,5 +242,5 @@ def _one_roster(student_id: str, rosters: set[str], lack: str) -> str:
 
 def _cleared(place: Workspace, flags: list[Flag]) -> list[Flag]:
     select = "SELECT text_key FROM marts.condition_predictions WHERE NOT needs_review"
-    harmless = {key for (key,) in _select(place.database().parent, select)}
+    harmless = {key for (key,) in _select(place.current.resolve(), select)}
     return [flag for flag in flags if flag.abstain_reason == NO_MODEL and flag.text_key in harmless]

@@ -16,7 +16,7 @@ from models.irt.items import ItemParameters, mark
 from models.irt.scales import ENEM_SCALES
 from models.irt.scoring import estimate_abilities
 from trilha.simulate.enem_items import write_item_file
-from warehouse.responses.blocks import AREAS, PLACES
+from warehouse.schema.exams.sheets import AREAS, PLACES
 from warehouse.sources.enem.booklets import Paper, Papers
 from warehouse.sources.enem.item_file import read_item_file
 from warehouse.sources.files.table import open_table

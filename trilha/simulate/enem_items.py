@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from warehouse.responses.blocks import AREAS, PLACES
+from warehouse.schema.exams.sheets import AREAS, PLACES
 from warehouse.sources.enem.layout import BOOKLET_CODES, REGULAR_FROM
 
 HEADER = (

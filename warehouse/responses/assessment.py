@@ -13,7 +13,7 @@ others its students seem not to have sat.
 import copy
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,25 +21,15 @@ import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from warehouse.responses.blocks import NOT_SAT, Block, Booklet, Items, Students
+from warehouse.responses.blocks import NOT_SAT, Block, Booklet, Items, Shard, Students
+from warehouse.responses.long import LongResponses
 
 if TYPE_CHECKING:
-    from warehouse.responses.long import LongResponses
     from warehouse.responses.packed import PackedResponses
 
 MANIFEST = "assessment.json"
 SHARD_STUDENTS = 500_000
 BLOCK_CELLS = 1 << 23
-
-
-@dataclass(frozen=True)
-class Shard:
-    """Some students, in the order of their keys and of their draws."""
-
-    path: Path  # who they are: ids, groups and booklets
-    source: Path  # what they answered: ENEM's packed sheets, or a long table
-    first_key: int  # of a packed sheet, whose student's key is this plus its `row`
-    students: int  # who sat something, when the assessment was assembled
 
 
 class Assessment:
@@ -158,8 +148,6 @@ class Assessment:
             from warehouse.responses.packed import PackedResponses  # imports numba
 
             return PackedResponses.read(self, parts)
-        from warehouse.responses.long import LongResponses
-
         return LongResponses.read(self, parts)
 
 

@@ -3,23 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from warehouse.schema.exams.sheets import PLACES
+
 RIGHT, WRONG, NOT_PRESENTED = 1, 0, -1
 NOT_SAT = -2  # in a shard's booklet columns, where -1 is an area that has no booklets
-LANGUAGES = ("English", "Spanish")
-GROUPS = ("sex", "race", "school_type", "exam_state", "income", "school", "class")
 GENERAL_AREA = "general"  # of items that name none
-
-# ENEM's answer sheets.
-AREAS = ("CN", "CH", "LC", "MT")
-PLACES = 45
-BLANK = "."
-SHEET_OPTIONS = (BLANK, "A", "B", "C", "D", "E", "*")
-NOT_SHOWN = len(SHEET_OPTIONS)
 
 # `items.parquet`, sorted as `Assessment.areas` is. Only `item_id` and `area` are never null.
 ITEM_SCHEMA = pa.schema(
@@ -41,11 +35,6 @@ ITEM_SCHEMA = pa.schema(
         "source_assessment_id": pa.string(),
     }
 )
-
-
-def sheet_columns(area: str) -> list[str]:
-    """Where a loaded shard keeps one area's official score and three planes."""
-    return [f"{name}_{area.lower()}" for name in ("official", "low", "middle", "high")]
 
 
 def key_planes(keys: np.ndarray) -> np.ndarray:
@@ -114,6 +103,25 @@ class Booklet:
     sitting: int  # as in Items
     items: np.ndarray  # (places,) item indices
     students: int
+
+
+class Instrument(Protocol):
+    """As much of an assessment as reading its answers takes."""
+
+    areas: tuple[str, ...]
+    options: tuple[str, ...]
+    items: Items
+    booklets: list[Booklet]
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Some students, in the order of their keys and of their draws."""
+
+    path: Path  # who they are: ids, groups and booklets
+    source: Path  # what they answered: ENEM's packed sheets, or a long table
+    first_key: int  # of a packed sheet, whose student's key is this plus its `row`
+    students: int  # who sat something, when the assessment was assembled
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from warehouse.responses.blocks import BLANK, NOT_PRESENTED, Block, Students
-
-if TYPE_CHECKING:
-    from warehouse.responses.assessment import Assessment, Shard
+from warehouse.responses.blocks import NOT_PRESENTED, Block, Instrument, Shard, Students
+from warehouse.schema.exams.sheets import BLANK
 
 
 @dataclass(frozen=True)
 class LongResponses:
     """The answers of some students, in the areas that were asked for. Each student's are adjacent."""
 
-    assessment: "Assessment"
+    assessment: Instrument
     students: Students
     starts: np.ndarray  # (students,)
     counts: np.ndarray  # (students,)
@@ -28,7 +25,7 @@ class LongResponses:
     chosen: np.ndarray
 
     @classmethod
-    def read(cls, assessment: "Assessment", parts: Sequence[tuple["Shard", Students]]) -> "LongResponses":
+    def read(cls, assessment: Instrument, parts: Sequence[tuple[Shard, Students]]) -> "LongResponses":
         students = Students.joined([some for _, some in parts])
         items = np.flatnonzero(np.isin(assessment.items.area, students.areas))
         wanted = (

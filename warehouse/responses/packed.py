@@ -2,30 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from warehouse.responses.blocks import NOT_PRESENTED, Block, Students, key_planes, sheet_columns
+from warehouse.responses.blocks import NOT_PRESENTED, Block, Instrument, Shard, Students, key_planes
 from warehouse.responses.packing import unpack
-
-if TYPE_CHECKING:
-    from warehouse.responses.assessment import Assessment, Shard
+from warehouse.schema.exams.sheets import sheet_columns
 
 
 @dataclass(frozen=True)
 class PackedResponses:
     """The sheets of some students, in the areas that were asked for."""
 
-    assessment: "Assessment"
+    assessment: Instrument
     students: Students
     planes: dict[int, np.ndarray]  # area -> (3, students)
     official: dict[int, np.ndarray]  # area -> (students,)
 
     @classmethod
-    def read(cls, assessment: "Assessment", parts: Sequence[tuple["Shard", Students]]) -> "PackedResponses":
+    def read(cls, assessment: Instrument, parts: Sequence[tuple[Shard, Students]]) -> "PackedResponses":
         students = Students.joined([some for _, some in parts])
         planes = {area: np.empty((3, len(students)), np.int64) for area in students.areas}
         official = {area: np.empty(len(students)) for area in students.areas}

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numba import njit
 
-from warehouse.responses.blocks import NOT_SHOWN, PLACES, SHEET_OPTIONS
+from warehouse.schema.exams.sheets import NOT_SHOWN, PLACES, SHEET_OPTIONS
 
 # What `pack` says of a string.
 FINE, EMPTY, BAD_LENGTH, BAD_CHARACTER, SHIFTED = range(5)

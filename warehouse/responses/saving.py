@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from warehouse.errors import InputError
 from warehouse.responses.assessment import MANIFEST, SHARD_STUDENTS
-from warehouse.responses.blocks import GENERAL_AREA, GROUPS, ITEM_SCHEMA, LANGUAGES, NOT_SAT, Booklet
+from warehouse.responses.blocks import GENERAL_AREA, ITEM_SCHEMA, NOT_SAT, Booklet
 from warehouse.responses.sample_hash import draws
 from warehouse.schema.exams.core import (
     ASSESSMENTS,
@@ -23,6 +23,7 @@ from warehouse.schema.exams.core import (
     SHARED_GROUPS,
     STORED_ANSWERS,
 )
+from warehouse.schema.exams.sheets import GROUPS, LANGUAGES
 from warehouse.store.outputs import Draft
 from warehouse.store.workspace import write_json
 

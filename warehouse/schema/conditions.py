@@ -182,18 +182,6 @@ OPEN_FLAGS = Table(
     restricted=True,
 )
 
-TABLES = (
-    LABELLED_TEXTS,
-    STUDENT_TEXTS,
-    PREDICTIONS,
-    STUDENT_CONDITIONS,
-    OPEN_FLAGS,
-    SUMMARY,
-    METRICS,
-    CONFUSION,
-)
-
-# These stay in the store.
 LABELLED_ROWS = Table(
     "loaded.labelled_rows",
     "One row per usable row of a labelled file.",
@@ -204,16 +192,19 @@ LABELLED_ROWS = Table(
         _AUTHORS_ID,
     ),
     restricted=True,
+    is_published=False,
 )
 STUDENT_ROWS = Table(
     "loaded.student_rows",
     "One row per usable row of a students' file.",
     (_LINE, *STUDENT_TEXTS.columns),
     restricted=True,
+    is_published=False,
 )
 COUNTED = Table(
     "summary.counted",
     "One row per student, as the summary last counted them.",
     (_ROSTER, _STUDENT, SUMMARY.columns[0]),
     restricted=True,
+    is_published=False,
 )

@@ -2,6 +2,8 @@
 
 from warehouse.schema.tables import Column, Table
 
+CHECK_RESULTS = "results.json"  # Beside a step's rows of meta.checks: all that Great Expectations found.
+
 DATASET = Column("dataset", "VARCHAR", "The dataset, as `trilha status` names it.")
 RUN_ID = Column("run_id", "VARCHAR", "The run; see meta.runs.")
 CHECKSUM = Column("checksum", "VARCHAR", "SHA-256 of the file's bytes; for a zip's member, of the zip's.")
@@ -90,5 +92,3 @@ MODEL_DECISIONS = Table(
         Column("live_version", "VARCHAR", "The model's champion from then on.", optional=True),
     ),
 )
-
-TABLES = (RUNS, DATASETS, SOURCES, QUARANTINED, QUARANTINE, CHECKS, MODELS, MODEL_DECISIONS)

@@ -9,6 +9,11 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def dotted_names(text: str) -> set[str]:
+    """Whatever in it could be a table's name."""
+    return set(re.findall(r"\b[a-z]+\.[a-z_]+\b", text))
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -29,13 +34,12 @@ class Table:
     key: tuple[str, ...] = ()
     restricted: bool = False
     view: str | None = None
+    is_published: bool = True
+    """False for rows that only later steps read."""
 
     @property
     def schema(self) -> str:
         return self.name.partition(".")[0]
-
-    def is_named_in(self, sql: str) -> bool:
-        return re.search(rf"\b{re.escape(self.name)}\b", sql) is not None
 
     def definition(self) -> str:
         if self.view:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-from warehouse.errors import InputError
+from warehouse.errors import InputError, unreadable
 from warehouse.store.workspace import Workspace, write_json
 
 SETTLE_SECONDS = 1.0
@@ -39,15 +39,13 @@ class InboxFile:
     """As shown to people: `inbox/enem/microdados.zip`, with `/MEMBER` after it for a zip's member."""
     checksum: str
     signature: Signature
+    folder: str
+    """The one that its content first came in, which for students' texts names the roster."""
     member: str | None = None
 
     @property
-    def folder(self) -> str:
-        return str(PurePosixPath(self.name.removesuffix(f"/{self.member}")).parent)
-
-    @property
     def identity(self) -> str:
-        """Equal for the same content in the same folder, whatever the file is called."""
+        """Equal for the same content, whatever the file is called and wherever in its dataset it is moved."""
         return f"{self.folder}:{self.checksum}:{self.member or ''}"
 
     @property
@@ -73,28 +71,27 @@ def is_stray(name: str) -> bool:
 
 
 def list_inbox(workspace: Workspace) -> tuple[list[InboxFile], list[InputError]]:
-    """Every file, and a refusal for each that cannot be opened. An untouched file is not hashed again."""
+    """Every file, and an error for each that cannot be opened. An untouched file is not hashed again."""
     cache = workspace.store / "checksums.json"
     known = json.loads(cache.read_text()) if cache.exists() else {}
-    files, refusals = [], []
+    files, errors = [], []
 
     def refuse(error: OSError) -> None:
         name = os.path.relpath(error.filename, workspace.root)
-        refusals.append(
-            InputError(name, f"it cannot be read: {error.strerror}.", "Mend or remove it, and run again.")
-        )
+        errors.append(unreadable(name, error))
 
     for path in _walk(workspace.inbox, refuse) if workspace.inbox.exists() else ():
         # A name that is not UTF-8 could be neither shown nor stored.
         name = os.fsencode(path.relative_to(workspace.root)).decode(errors="replace")
         try:
             signature = _signature(path)
-            files.append(InboxFile(path, name, known.get(str(signature)) or _checksum(path), signature))
+            digest = known.get(str(signature)) or checksum(path)
+            files.append(InboxFile(path, name, digest, signature, str(PurePosixPath(name).parent)))
         except OSError as error:
             error.filename = path
             refuse(error)
     write_json(cache, {str(file.signature): file.checksum for file in files})
-    return files, refusals
+    return files, errors
 
 
 def _walk(inbox: Path, refuse: Callable[[OSError], None]) -> Iterator[Path]:
@@ -104,7 +101,7 @@ def _walk(inbox: Path, refuse: Callable[[OSError], None]) -> Iterator[Path]:
         yield from (path for path in paths if not path.is_fifo())
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

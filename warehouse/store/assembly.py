@@ -19,7 +19,7 @@ from warehouse.schema.tables import Table, literal
 from warehouse.store.lineage import meta_rows
 from warehouse.store.manifest import Manifest
 from warehouse.store.outputs import Output, as_arrow, selects
-from warehouse.store.workspace import Workspace, database_name, flush, write_json
+from warehouse.store.workspace import BASE_RECORD, Workspace, database_name, flush, write_json
 
 LARGE_BYTES = 2_000_000
 TABLES_AT_ONCE = 2  # An insert that keeps its order leaves a core idle a third of the time.
@@ -30,12 +30,15 @@ STORAGE_VERSION = "v1.2.0"
 def assemble(workspace: Workspace, manifest: Manifest, folder: Path) -> None:
     outputs = list(dict.fromkeys(output for state in manifest.datasets.values() for output in state.outputs))
     for restricted in (False, True):
-        tables = [table for table in catalog.TABLES if table.restricted == restricted]
-        held = [output for output in outputs if output.tables & {table.name for table in tables}]
+        tables = [table for table in catalog.published() if table.restricted == restricted]
+        names = {table.name for table in tables}
+        held = [output for output in outputs if output.tables & names]
         large = [output for output in held if output.size >= LARGE_BYTES]
         file, area = folder / database_name(restricted), workspace.area(restricted)
         if large:
             shutil.copyfile(_base(area, tables, large), file)
+        else:
+            _discard_base(area)
         with _writing(file, area, tables) as connection:
             connection.begin()
             _insert(connection, tables, [output for output in held if output not in large])
@@ -52,12 +55,18 @@ def assemble(workspace: Workspace, manifest: Manifest, folder: Path) -> None:
 
 def discard_bases(workspace: Workspace) -> None:
     for restricted in (False, True):
-        shutil.rmtree(workspace.area(restricted) / "base", ignore_errors=True)
+        _discard_base(workspace.area(restricted))
+
+
+def _discard_base(area: Path) -> None:
+    """Its record goes first, so that a kill leaves no record of a file that is gone."""
+    (area / BASE_RECORD).unlink(missing_ok=True)
+    shutil.rmtree(area / "base", ignore_errors=True)
 
 
 def _base(area: Path, tables: Sequence[Table], outputs: Sequence[Output]) -> Path:
     """A table is added to where it can be, and filled again when any of its rows must go."""
-    file, record = area / "base" / "base.duckdb", area / "base" / "contents.json"
+    file, record = area / "base" / "base.duckdb", area / BASE_RECORD
     stored = [table for table in tables if not table.view]
     wanted = {t.definition(): [o.path.name for o in outputs if t.name in o.tables] for t in stored}
     datasets = sorted({output.path.parent.name for output in outputs})
@@ -66,7 +75,7 @@ def _base(area: Path, tables: Sequence[Table], outputs: Sequence[Output]) -> Pat
         return file
     # A dropped dataset's bytes must not linger in the file's free blocks.
     if not had or had["tables"].keys() != wanted.keys() or not set(had["datasets"]) <= set(datasets):
-        shutil.rmtree(file.parent, ignore_errors=True)
+        _discard_base(area)
         file.parent.mkdir()
         had = {"tables": {}}
     record.unlink(missing_ok=True)

@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,6 +22,8 @@ CREATE TRIGGER IF NOT EXISTS events_stand BEFORE UPDATE ON events
 BEGIN SELECT RAISE(ABORT, 'the ledger only grows'); END;
 """
 
+_transaction: ContextVar[tuple[Path, sqlite3.Connection] | None] = ContextVar("transaction", default=None)
+
 
 @dataclass(frozen=True)
 class Ledger:
@@ -33,19 +36,31 @@ class Ledger:
         """Add all the events or none."""
         at = datetime.now(UTC).replace(tzinfo=None).isoformat(timespec="milliseconds")
         with self._open() as ledger:
-            ledger.executescript(SCHEMA)
+            if not ledger.in_transaction:
+                ledger.executescript(SCHEMA)
             ledger.executemany(
                 "INSERT INTO events (at, kind, body) VALUES (?, ?, ?)",
                 ((at, kind, json.dumps(event)) for event in events),
             )
 
-    def events(self, *kinds: str) -> list[Event]:
-        """Oldest first."""
-        return self._select(kinds, "ORDER BY event_id")
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """What is added inside can be read inside. Others see all of it at the end, or none of it ever."""
+        with self._open() as ledger:
+            # Spilling to the file would lock readers out.
+            ledger.executescript(f"{SCHEMA} PRAGMA cache_spill = false; BEGIN IMMEDIATE")
+            token = _transaction.set((self.path, ledger))
+            try:
+                yield
+            finally:
+                _transaction.reset(token)
 
-    def latest(self, kind: str, count: int = 1) -> list[Event]:
-        """Newest first."""
-        return self._select((kind,), f"ORDER BY event_id DESC LIMIT {count}")
+    def events(self, *kinds: str, **fields: str) -> list[Event]:
+        """Oldest first. `fields` keeps those with these values."""
+        return self._select(kinds, fields, "ORDER BY event_id")
+
+    def last(self, *kinds: str) -> Event | None:
+        return next(iter(self._select(kinds, {}, "ORDER BY event_id DESC LIMIT 1")), None)
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
         """SQL on the table `events`, which must have some, for questions that must not read them all."""
@@ -57,21 +72,19 @@ class Ledger:
         with self._open() as ledger:
             ledger.executescript(f"BEGIN IMMEDIATE; {script}; COMMIT")
 
-    def erase(self, roster: str, student_id: str) -> int:
-        """Delete the events about one person, leaving none of their bytes. Returns how many."""
-        if not self.path.exists():
-            return 0
+    def erase(self, is_erased: Callable[[str, str], bool]) -> None:
+        """Delete the events whose roster and student_id these are, leaving none of their bytes."""
         with self._open() as ledger:
-            erased = ledger.execute(
-                "DELETE FROM events WHERE json_extract(body, '$.roster') = ?"
-                " AND json_extract(body, '$.student_id') = ?",
-                (roster, student_id),
-            ).rowcount
+            ledger.executescript(SCHEMA)
+            ledger.create_function("is_erased", 2, is_erased)
+            ledger.execute(
+                "DELETE FROM events WHERE json_extract(body, '$.student_id') IS NOT NULL"
+                " AND is_erased(json_extract(body, '$.roster'), json_extract(body, '$.student_id'))"
+            )
             ledger.commit()
             ledger.execute("VACUUM")
-        return erased
 
-    def _select(self, kinds: tuple[str, ...], order: str) -> list[Event]:
+    def _select(self, kinds: tuple[str, ...], fields: dict[str, str], order: str) -> list[Event]:
         if not self.path.exists():
             return []
         with self._open() as ledger:
@@ -79,12 +92,17 @@ class Ledger:
             if not ledger.execute("SELECT 1 FROM sqlite_master WHERE name = 'events'").fetchone():
                 return []
             chosen = f"kind IN ({','.join('?' * len(kinds))})"
+            chosen += "".join(f" AND json_extract(body, '$.{name}') = ?" for name in fields)
             rows = ledger.execute(
-                f"SELECT event_id, at, kind, body FROM events WHERE {chosen} {order}", kinds
+                f"SELECT event_id, at, kind, body FROM events WHERE {chosen} {order}",
+                (*kinds, *fields.values()),
             )
             return [{**json.loads(body), "event_id": n, "at": at, "kind": kind} for n, at, kind, body in rows]
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self.path, timeout=60)) as connection, connection:
-            yield connection
+        if (ongoing := _transaction.get()) and ongoing[0] == self.path:
+            yield ongoing[1]
+        else:
+            with closing(sqlite3.connect(self.path, timeout=60)) as connection, connection:
+                yield connection

@@ -1,14 +1,16 @@
 """The rows of the `meta` tables, from the ledger and a manifest."""
 
 import json
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
+import numpy as np
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from warehouse.schema import meta
 from warehouse.schema.tables import Table
-from warehouse.store.erasure import erased_rows
+from warehouse.store.erasure import erased_lines
 from warehouse.store.ledger import Event
 from warehouse.store.manifest import Manifest
 from warehouse.store.workspace import Workspace
@@ -19,7 +21,7 @@ Row = dict[str, Any]
 def meta_rows(workspace: Workspace, manifest: Manifest) -> dict[Table, list[Row]]:
     """As the ledger stood when the release was made."""
     events = workspace.ledger.events("run_started", "run_finished", "run_stopped", "model", "model_decision")
-    events = [event for event in events if not manifest.event_id or event["event_id"] < manifest.event_id]
+    events = [event for event in events if event["event_id"] < manifest.event_id]
     finished = [event for event in events if event["kind"] == "run_finished"]
     endings = [event for event in events if event["kind"] in ("run_finished", "run_stopped")]
     return {
@@ -40,7 +42,8 @@ def _runs(started: list[Event], finished: list[Event]) -> list[Row]:
     rows = []
     for run in started:
         ending = endings.get(run["run_id"], {})
-        status = "interrupted" if not ending else "failed" if ending["failures"] else "succeeded"
+        was_cut = not ending or ending.get("was_cancelled")
+        status = "interrupted" if was_cut else "failed" if ending["failures"] else "succeeded"
         rows.append(
             {
                 **run,
@@ -57,16 +60,21 @@ def _runs(started: list[Event], finished: list[Event]) -> list[Row]:
 def _sources(manifest: Manifest) -> list[Row]:
     rows = []
     for dataset, state in manifest.datasets.items():
-        quarantined: Counter[str] = Counter()
+        quarantined: dict[str, list[np.ndarray]] = defaultdict(list)
         for file in (file for output in state.outputs for file in output.files(meta.QUARANTINED)):
-            counts = pq.ParquetFile(file).read(["source_id"])[0].value_counts().to_pylist()
-            quarantined.update({count["values"]: count["counts"] for count in counts})
+            table = pq.ParquetFile(file).read(["source_id", "line"])
+            for source_id in table["source_id"].unique().to_pylist():
+                quarantined[source_id].append(
+                    table.filter(pc.field("source_id") == source_id)["line"].to_numpy()
+                )
         for source in state.sources:
             row: Row = {"dataset": dataset, "source": source.name}
             row |= {"source_id": source.source_id, "checksum": source.checksum}
-            if (read := source.output.facts.get("rows_read")) is not None:
-                read, set_aside = read - erased_rows(source.output), quarantined[source.source_id]
-                row |= {"rows_read": read, "rows_loaded": read - set_aside, "rows_quarantined": set_aside}
+            if (read := source.loaded.rows_read) is not None:
+                lines = np.concatenate([[], *quarantined[source.source_id]])
+                # An erased row that had been set aside is still listed in the quarantine.
+                read -= int(np.isin(erased_lines(source.output), lines, invert=True).sum())
+                row |= {"rows_read": read, "rows_loaded": read - len(lines), "rows_quarantined": len(lines)}
             rows.append(row)
     return rows
 

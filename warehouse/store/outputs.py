@@ -5,10 +5,10 @@ import json
 import shutil
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -18,7 +18,8 @@ from warehouse.database import connect
 from warehouse.schema.tables import Column, Table, literal
 from warehouse.store.workspace import Workspace, flush, write_json
 
-Facts = dict[str, Any]
+Result = TypeVar("Result", covariant=True)
+Other = TypeVar("Other")
 Rows: TypeAlias = (
     pa.Table
     | pa.RecordBatchReader
@@ -29,13 +30,15 @@ Rows: TypeAlias = (
 
 RECORD = "step.json"
 DRAFT = ".draft"
+BACKSLASH = "%5C"  # In a path with a bracket, DuckDB takes a backslash for a separator.
 
 
 @dataclass(frozen=True)
-class Output:
+class Output(Generic[Result]):
     """A finished step's folder: `STEP-FINGERPRINT/`, with a subfolder of Parquet parts for each table."""
 
     path: Path
+    result_type: Any = field(default=Any, compare=False, repr=False)
 
     @cached_property
     def record(self) -> dict[str, Any]:
@@ -53,10 +56,22 @@ class Output:
     def fingerprint(self) -> str:
         return self.path.name.rpartition("-")[2]
 
-    @property
-    def facts(self) -> Facts:
+    @cached_property
+    def result(self) -> Result:
         """What the step returned."""
-        return self.record["facts"]
+        return _adapter(self.result_type).validate_python(self.record["facts"])
+
+    def typed(self, result_type: type[Other]) -> "Output[Other]":
+        return Output(self.path, result_type)
+
+    @property
+    def is_private(self) -> bool:
+        return self.path.parents[2].name == "private"
+
+    @property
+    def parquet_files(self) -> list[Path]:
+        """Its rows, in tables or not. A model's files are not among them."""
+        return [*self.path.glob("*.parquet"), *self.path.glob("*.*/*.parquet")]
 
     @property
     def size(self) -> int:
@@ -66,7 +81,8 @@ class Output:
 
     @property
     def tables(self) -> set[str]:
-        return {entry.name for entry in self.path.iterdir()} | {e["table"] for e in self.record["derived"]}
+        written = {folder.name for folder in self.path.glob("*.*") if folder.is_dir()}
+        return written | {entry["table"] for entry in self.record["derived"]}
 
     def files(self, table: Table) -> list[Path]:
         return sorted((self.path / table.name).glob("*.parquet"))
@@ -83,12 +99,31 @@ class Output:
         return pa.concat_tables(pq.ParquetFile(file).read(columns) for file in self.files(table))
 
 
+@cache
+def _adapter(result_type: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(result_type)
+
+
 def dataset_folder(workspace: Workspace, dataset: str, private: bool) -> Path:
-    return workspace.area(private) / "datasets" / dataset
+    return workspace.area(private) / "datasets" / dataset.replace("\\", BACKSLASH)
 
 
-def dataset_folders(workspace: Workspace) -> list[Path]:
-    return [folder for private in (False, True) for folder in workspace.area(private).glob("datasets/*")]
+def dataset_of(output: Output) -> str:
+    return output.path.parent.name.replace(BACKSLASH, "\\")
+
+
+def stored_outputs(workspace: Workspace) -> list[Output]:
+    return outputs_among(_folders(workspace))
+
+
+def outputs_among(folders: Iterable[Path]) -> list[Output]:
+    return [Output(folder) for folder in folders if (folder / RECORD).exists()]
+
+
+def _folders(workspace: Workspace) -> list[Path]:
+    return [folder for private in (False, True) for folder in workspace.area(private).glob("datasets/*/*")]
 
 
 def scan(files: Iterable[Path]) -> str:
@@ -108,8 +143,8 @@ def selects(table: Table, outputs: Iterable[Output]) -> list[str]:
 class Draft:
     """A step's folder while it is written. It becomes an Output whole or not at all."""
 
-    def __init__(self, target: Path, private: bool) -> None:
-        self.target, self.private = target, private
+    def __init__(self, target: Path) -> None:
+        self.target = target
         self.path = target.with_name(f"{uuid.uuid4().hex}{DRAFT}")
         self.path.mkdir(parents=True)
         self.derived: list[dict[str, Any]] = []
@@ -120,7 +155,7 @@ class Draft:
 
     def part(self, table: Table) -> Path:
         """Where the table's next Parquet file goes."""
-        if table.restricted and not self.private:
+        if table.restricted and not Output(self.target).is_private:
             raise ValueError(f"{table.name} is restricted, and this dataset is not private")
         folder = self.path / table.name
         folder.mkdir(exist_ok=True)
@@ -182,7 +217,10 @@ def _cast(column: Column, is_given: bool) -> str:
 
 def sweep(workspace: Workspace, keep: set[Path]) -> None:
     """Delete drafts, and outputs that nothing kept refers to."""
-    for dataset in dataset_folders(workspace):
-        for folder in set(dataset.iterdir()) - keep:
-            # Renamed first, so that a kill cannot leave half an output under its name.
-            shutil.rmtree(folder.rename(folder.with_name(f"{uuid.uuid4().hex}{DRAFT}")))
+    for folder in set(_folders(workspace)) - keep:
+        remove(folder)
+
+
+def remove(folder: Path) -> None:
+    """Renamed first, so that a kill cannot leave half of it under its name."""
+    shutil.rmtree(folder.rename(folder.with_name(f"{uuid.uuid4().hex}{DRAFT}")))

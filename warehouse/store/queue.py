@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from warehouse.schema.conditions import OPEN_FLAGS
 from warehouse.store.ledger import Ledger
+from warehouse.store.workspace import Workspace
 
 FLAG_COLUMNS = (
     "roster",
@@ -132,11 +133,23 @@ class Queue:
 
 
 def live_queue(ledger: Ledger) -> Queue:
-    if not ledger.latest("flag"):
+    if not ledger.last("flag"):
         return Queue(lambda sql, parameters: [])
     if not ledger.query("SELECT 1 FROM sqlite_master WHERE name = 'open_flags'"):
         ledger.define(INDEX)
     return Queue(ledger.query, "open_flags")
+
+
+def open_queue(workspace: Workspace) -> Queue:
+    """The live queue for the workspace's owner, and the current release's copy for a counsellor."""
+
+    def select(sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+        from warehouse.database import read_only
+
+        with read_only(workspace.database(restricted=True)) as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+    return live_queue(workspace.private_ledger) if workspace.is_ours else Queue(select)
 
 
 def raise_flags(ledger: Ledger, texts: Iterable[dict[str, Any]]) -> int:
@@ -145,7 +158,7 @@ def raise_flags(ledger: Ledger, texts: Iterable[dict[str, Any]]) -> int:
     A text is flagged once, or twice if a model finds risk in it after one that abstained.
     """
     earlier = f"SELECT {_json('text_key')}, count({_json('risk')}) FROM events WHERE kind = 'flag' GROUP BY 1"
-    was_risk = dict(ledger.query(earlier)) if ledger.latest("flag") else {}
+    was_risk = dict(ledger.query(earlier)) if ledger.last("flag") else {}
     raised = 0
 
     def new() -> Iterable[dict[str, Any]]:
@@ -170,7 +183,7 @@ def close_flags(ledger: Ledger, flags: Sequence[Flag], by: str, note: str | None
 
 def edition(ledger: Ledger) -> list[int]:
     """Changes when the queue may have. Its events name nobody, so it cannot tell whom `forget` erased."""
-    return [event["event_id"] for kind in ("queued", "closed") for event in ledger.latest(kind)]
+    return [event["event_id"] for kind in ("queued", "closed") if (event := ledger.last(kind))]
 
 
 def reviews(
@@ -181,11 +194,4 @@ def reviews(
         f"SELECT at, {', '.join(map(_json, columns))} FROM events"
         f" WHERE kind = 'review' AND (?1 IS NULL OR {_json('roster')} = ?1) ORDER BY event_id DESC LIMIT ?2"
     )
-    return ledger.query(select, [roster, limit or -1]) if ledger.latest("review") else []
-
-
-def waiting_line(ledger: Ledger) -> str | None:
-    """What waits for review, in counts."""
-    at_risk, unread = live_queue(ledger).sizes()
-    counts = f"{at_risk:,} students flagged for risk, and {unread:,} whose texts got no label"
-    return f"Waiting in `trilha review list`: {counts}." if at_risk or unread else None
+    return ledger.query(select, [roster, limit or -1]) if ledger.last("review") else []

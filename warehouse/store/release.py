@@ -10,9 +10,10 @@ from pathlib import Path
 
 from warehouse.errors import InputError
 from warehouse.store.assembly import assemble
-from warehouse.store.exclusions import holds
+from warehouse.store.exclusions import exclusions
 from warehouse.store.manifest import Manifest, kept_manifests
-from warehouse.store.outputs import sweep
+from warehouse.store.outputs import remove, sweep
+from warehouse.store.status import STATUS_FILE
 from warehouse.store.workspace import Workspace, database_name, flush
 
 # A release, and the base that it is copied from, each take about as much as the Parquet behind them.
@@ -44,7 +45,9 @@ def build_release(workspace: Workspace, manifest: Manifest, add_reports: Callabl
     draft.mkdir(parents=True)
     try:
         assemble(workspace, manifest, draft)
-        add_reports(draft)
+        # A release that is being made again keeps its report.
+        if not folder.exists():
+            add_reports(draft)
         flush(draft)
         if not folder.exists():
             draft.rename(folder)
@@ -66,22 +69,18 @@ def switch(workspace: Workspace, manifest: Manifest) -> None:
 
 
 def prune(workspace: Workspace, keep: int, in_use: set[Path]) -> None:
-    """Delete old releases, then what only they needed from the store."""
+    """Delete old releases, then whatever in the store neither the others nor `in_use` need."""
     manifests = kept_manifests(workspace)
     kept = manifests[:keep]
     # However many releases have told only of failures since, a rollback must have somewhere to go.
     kept += [m for m in manifests[keep:] if m.release_id == manifests[0].parent_id]
     for folder in set(workspace.releases.glob("*")) - {manifest.folder(workspace) for manifest in kept}:
-        shutil.rmtree(folder)
+        remove(folder)
     states = [state for manifest in kept for state in manifest.datasets.values()]
     sources = [source for state in states for source in state.sources]
-    sources += [
-        source for hold in holds(workspace).values() for source in (*hold.withdrawn, *hold.readmitted)
-    ]
+    sources += [s for each in exclusions(workspace).values() for s in (*each.withdrawn, *each.returning)]
     outputs = [output for state in states for output in (*state.used, *state.outputs)]
-    sweep(
-        workspace, in_use | {output.path for output in outputs} | {source.output.path for source in sources}
-    )
+    sweep(workspace, in_use | {output.path for output in (*outputs, *(source.output for source in sources))})
 
 
 def group_id(name: str | None) -> int | None:
@@ -93,11 +92,6 @@ def group_id(name: str | None) -> int | None:
         ) from None
 
 
-def check_groups(*names: str | None) -> None:
-    for name in names:
-        group_id(name)
-
-
 def grant(workspace: Workspace, analysts: str | None, counsellors: str | None) -> None:
     """Let each group read its own files and nothing else. Others may pass through, but list nothing."""
     passage = 0o711 if analysts or counsellors else 0o700
@@ -106,7 +100,8 @@ def grant(workspace: Workspace, analysts: str | None, counsellors: str | None) -
             entry.chmod(entry.stat().st_mode & 0o700)
     for release in workspace.releases.glob("*"):
         for entry in release.rglob("*"):
-            group = group_id(counsellors if entry.name == database_name(restricted=True) else analysts)
+            is_restricted = entry.parent == release and entry.name in (database_name(True), STATUS_FILE)
+            group = group_id(counsellors if is_restricted else analysts)
             if group is not None:
                 _give(entry, group)
             entry.chmod((0o750 if entry.is_dir() else 0o440) & (0o700 if group is None else 0o770))

@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 from warehouse.errors import InputError
 from warehouse.store.ledger import Ledger
 
-FORMAT_VERSION = 1
-INBOX_FOLDERS = ("enem", "assessments", "practice", "texts/labelled", "texts/students", "institutions")
+FORMAT_VERSION = 2
+BASE_RECORD = "base/contents.json"  # which outputs the base file beside it holds; see `assembly`
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,11 @@ class Workspace:
         """Flags and reviews: events about one student, which `forget` may delete."""
         return Ledger(self.private / "ledger.db")
 
+    @property
+    def is_ours(self) -> bool:
+        """False for an analyst's or a counsellor's account, which can read only its part of a release."""
+        return os.access(self.store, os.R_OK) or not self.store.exists()
+
     def area(self, private: bool) -> Path:
         return self.private if private else self.store
 
@@ -64,7 +69,12 @@ class Workspace:
                 "nothing has been published here.",
                 "Put files in the inbox and type `trilha run`, or name another folder with --workspace.",
             )
-        return self.current.resolve() / database_name(restricted)
+        file = self.current.resolve() / database_name(restricted)
+        if not os.access(file, os.R_OK):
+            group = "counsellors_group" if restricted else "analysts_group"
+            step = f"Ask the workspace's owner to add it to the group that releases.{group} names."
+            raise InputError(file.name, "this account may not read it.", step)
+        return file
 
     def require(self) -> None:
         if not (self.inbox.is_dir() or self.store.is_dir()):
@@ -105,15 +115,25 @@ class Workspace:
 
     def _check_format(self) -> None:
         marker = self.store / "format.json"
-        if not marker.exists():
-            write_json(marker, {"version": FORMAT_VERSION})
-        version = json.loads(marker.read_text())["version"]
+        version = json.loads(marker.read_text())["version"] if marker.exists() else 0
         if version > FORMAT_VERSION:
             raise InputError(
                 str(self.root),
                 f"the workspace has format {version}, and this Trilha knows formats up to {FORMAT_VERSION}.",
                 "Upgrade Trilha. Nothing was changed.",
             )
+        if version < 2:
+            _migrate_to_2(self.ledger)
+            write_json(marker, {"version": FORMAT_VERSION})
+
+
+def _migrate_to_2(ledger: Ledger) -> None:
+    """Format 1 left two things unsaid: any release completed a restore, and aliases moved at once."""
+    released = ledger.last("release")
+    restores = {event["dataset"]: event["event_id"] for event in ledger.events("restore")}
+    done = [dataset for dataset, at in restores.items() if released and at < released["event_id"]]
+    ledger.extend("restored", [{"dataset": dataset, "sources": []} for dataset in done])
+    ledger.append("aliases_moved")
 
 
 def database_name(restricted: bool) -> str:
@@ -121,9 +141,17 @@ def database_name(restricted: bool) -> str:
 
 
 def write_json(path: Path, value: object) -> None:
-    """Replace a file in one step."""
+    write_text(path, json.dumps(value, indent=1))
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace a file in one step. Whoever could read the old one can read the new."""
     draft = path.with_name(path.name + ".draft")
-    draft.write_text(json.dumps(value, indent=1))
+    draft.unlink(missing_ok=True)
+    draft.write_text(text, encoding="utf-8")
+    if path.exists():
+        os.chown(draft, -1, path.stat().st_gid)
+        draft.chmod(path.stat().st_mode)
     flush(draft)
     draft.replace(path)
 

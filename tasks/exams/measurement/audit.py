@@ -7,7 +7,7 @@ import numpy as np
 
 from models.irt.items import ItemParameters, ScoringKey
 from models.irt.scales import ENEM_SCALES
-from models.score_audit.repair import Finding, ScoredSheets, audit
+from models.score_audit.repair import BookletAudit, ScoredSheets, audit
 from models.score_audit.residuals import differs
 from tasks.exams.measurement.model import (
     LETTERS,
@@ -32,7 +32,7 @@ MIN_TO_VOUCH = 3
 @dataclass(frozen=True)
 class _Audited:
     booklet: Booklet
-    finding: Finding
+    finding: BookletAudit
     scoring: ScoringKey  # over all the assessment's items
 
 

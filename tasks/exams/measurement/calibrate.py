@@ -5,14 +5,14 @@ import re
 import numpy as np
 
 from models.irt.scales import REPRODUCED
+from tasks.exams.assembled import Assembled
 from tasks.exams.measurement.model import IrtModel
-from tasks.exams.school import design_of
-from tasks.registry.candidate import Gate, candidate, model_folder
+from tasks.registry.candidate import Champion, Gate, TrainedModel, candidate, model_folder
 from tasks.registry.card import table
-from tasks.registry.register import Champion
-from tasks.steps import Work, step
+from tasks.runtime.context import StepContext
+from tasks.runtime.step import step
 from warehouse.responses.assessment import Assessment
-from warehouse.store.outputs import Facts, Output
+from warehouse.store.outputs import Output
 
 MAX_LISTED = 40  # calibrations in the metrics and the card
 
@@ -24,30 +24,33 @@ ORIGINS = {
 }
 
 
-@step(version=1)
+@step
 def calibrate_items(
-    work: Work, assembled: Output, sources: dict[str, Champion], sample: int, max_steps: int
-) -> Facts:
+    context: StepContext,
+    assembled: Output[Assembled],
+    sources: dict[str, Champion],
+    sample: int,
+    max_steps: int,
+) -> TrainedModel:
     from tasks.exams.measurement.enem_calibration import fit_enem
     from tasks.exams.measurement.school_calibration import fit_mock, fit_own
     from tasks.exams.measurement.served import ServedIrtModel
 
     assessment = Assessment(assembled.path)
     lenders = {name: IrtModel.load(champion.folder) for name, champion in sources.items()}
-    if assessment.kind == "enem":
+    if not (design := assembled.result.design):
         model = fit_enem(assessment, sample, max_steps)
     elif assessment.kind == "mock":
         model = fit_mock(assessment, lenders)
     else:
-        model = fit_own(assessment, lenders, design_of(assembled), sample, max_steps)
-    model.save(model_folder(work))
+        model = fit_own(assessment, lenders, design, sample, max_steps)
+    model.save(model_folder(context))
     if not assessment.students:
-        return {"students": 0}
+        return TrainedModel(untrained="nobody has sat it")
     names = ", ".join(sorted({fit["model"] for fit in model.calibrations}))
     parameters = {"kind": assessment.kind, "sample": sample, "models": names}
-    example, card = ServedIrtModel(model_folder(work)).example(), _card(assessment, model, sample)
-    facts = candidate(work, ServedIrtModel, example, parameters, _metrics(model), _gates(model), card)
-    return facts | {"students": assessment.students}
+    example, card = ServedIrtModel(model_folder(context)).example(), _card(assessment, model, sample)
+    return candidate(context, ServedIrtModel, example, parameters, _metrics(model), _gates(model), card)
 
 
 def _gates(model: IrtModel) -> list[Gate]:

@@ -7,11 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from tasks.exams.load_school import SHEETS
 from tasks.exams.measurement.model import IrtModel, Row, as_letters, language_of, scoring_key
 from tasks.exams.model_rows import write_rows
-from tasks.exams.school import SHEETS
-from tasks.registry.register import Champion
-from tasks.steps import Work, step
+from tasks.registry.candidate import Champion
+from tasks.runtime.context import StepContext
+from tasks.runtime.step import step
 from warehouse.errors import InputError
 from warehouse.responses.assessment import Assessment
 from warehouse.responses.blocks import Booklet
@@ -21,21 +22,21 @@ from warehouse.store.outputs import Output
 UNSCORED = "unscored.parquet"
 
 
-@step(version=1)
-def check_booklets(work: Work, assembled: Output, year: Output, champion: Champion) -> None:
+@step
+def check_booklets(context: StepContext, assembled: Output, year: Output, champion: Champion) -> None:
     sheets, model = pq.read_table(assembled.path / SHEETS), IrtModel.load(champion.folder)
-    rows = list(_check_sheets(sheets, Assessment(year.path), model, f"inbox/assessments/{work.dataset}"))
-    keys = dict(work.sql("SELECT student_id, student_key FROM storage.students", assembled).fetchall())
+    rows = list(_check_sheets(sheets, Assessment(year.path), model, f"inbox/assessments/{context.dataset}"))
+    keys = dict(context.sql("SELECT student_id, student_key FROM storage.students", assembled).fetchall())
     areas = Assessment(assembled.path).areas
     unscored = {
         "student_key": pa.array([keys[row["student_id"]] for row in rows], pa.int64()),
         "area": pa.array([areas.index(row["area"]) for row in rows], pa.int16()),
         "status": pa.array([STATUSES.index(row["status"]) for row in rows], pa.int8()),
     }
-    pq.write_table(pa.table(unscored), work.path / UNSCORED)
+    pq.write_table(pa.table(unscored), context.path / UNSCORED)
     if refused := [row for row in rows if row["status"] == "wrong colour"]:
-        write_rows(work, "", {REFUSED_SHEETS: refused})
-        work.say(
+        write_rows(context, "", {REFUSED_SHEETS: refused})
+        context.say(
             f"Refused {len(refused)} of {len(sheets)} sheets, which fit another colour far better. They get "
             "no score. marts.refused_sheets names the colour: correct their rows and run again.",
             loud=True,

@@ -12,8 +12,8 @@ from models.irt.scoring import estimate_abilities
 from tasks.exams.measurement.model import IrtModel, Row, params_row
 from tasks.exams.measurement.sittings import Sitting
 from warehouse.responses.assessment import Assessment
-from warehouse.responses.blocks import BLANK
 from warehouse.schema.exams import diagnostics as tables
+from warehouse.schema.exams.sheets import BLANK
 from warehouse.schema.tables import Table
 
 MISFIT, MIN_FOR_MISFIT = 0.1, 100

@@ -12,7 +12,8 @@ from models.irt.items import ItemParameters, ScoringKey
 from models.irt.scales import AbilityGrid, Scale
 from warehouse.errors import InputError
 from warehouse.responses.assessment import Assessment
-from warehouse.responses.blocks import LANGUAGES, SHEET_OPTIONS, Booklet
+from warehouse.responses.blocks import Booklet
+from warehouse.schema.exams.sheets import LANGUAGES, SHEET_OPTIONS
 
 if TYPE_CHECKING:
     from models.irt.selection import ModelChoice

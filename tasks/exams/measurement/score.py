@@ -4,23 +4,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tasks.exams.measurement.abilities import ScoredShard
 from tasks.exams.measurement.check_booklets import unscored_sheets
 from tasks.exams.measurement.mastery import MASTERY, mastery_counts
 from tasks.exams.measurement.model import IrtModel, language_of
-from tasks.registry.register import Champion
-from tasks.steps import Work, on_one_core, step
+from tasks.registry.candidate import Champion
+from tasks.runtime.context import StepContext, on_one_core
+from tasks.runtime.step import step
 from warehouse.responses.assessment import Assessment
 from warehouse.responses.saving import write_shard
 from warehouse.schema.exams.scores import STATUSES, STORED_SCORES
-from warehouse.store.outputs import Facts, Output
+from warehouse.store.outputs import Output
 
 
-@step(version=1)
+@step
 @on_one_core
 def score_shard(
-    work: Work, assembled: Output, shard: int, champion: Champion, checked: Output | None
-) -> Facts:
-    """`audit` counts each booklet's sheets with an official score, those reproduced and those withheld."""
+    context: StepContext, assembled: Output, shard: int, champion: Champion, checked: Output | None
+) -> ScoredShard:
     from tasks.exams.measurement.scorer import STATUS, AreaScorer
 
     assessment = Assessment(assembled.path)
@@ -53,10 +54,10 @@ def score_shard(
                 audit[:, column] += np.bincount(booklet[counted] + 1, minlength=len(booklets) + 1)[1:]
             statuses += np.bincount(scores.status, minlength=len(STATUSES))
     if stored:
-        write_shard(pa.concat_tables(stored), work.part(STORED_SCORES), plain=stored[0].column_names)
-        pq.write_table(pa.concat_tables(mastery), work.path / MASTERY)
+        write_shard(pa.concat_tables(stored), context.part(STORED_SCORES), plain=stored[0].column_names)
+        pq.write_table(pa.concat_tables(mastery), context.path / MASTERY)
     scales = [(model.scales[area].slope, model.scales[area].intercept) for area in assessment.areas]
-    return {"audit": audit, "statuses": statuses, "scales": scales}
+    return ScoredShard(audit.tolist(), statuses.tolist(), scales)
 
 
 def _integers(values: np.ndarray, dtype: type) -> pa.Array:

@@ -15,7 +15,7 @@ from tasks.exams.measurement.model import IrtModel
 from tasks.exams.measurement.scorer import AreaScorer
 from tasks.registry.pyfunc import output_holding
 from warehouse.responses.assessment import MANIFEST, Assessment
-from warehouse.responses.blocks import BLANK, LANGUAGES, SHEET_OPTIONS
+from warehouse.schema.exams.sheets import BLANK, LANGUAGES, SHEET_OPTIONS
 from warehouse.store.outputs import Output
 
 # Input columns that may be left out, each with an example. All but the first describe a whole sheet.

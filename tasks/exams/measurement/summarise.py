@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from models.irt.scales import REPRODUCED
+from tasks.exams.assembled import Assembled
+from tasks.exams.measurement.abilities import ScoredShard
 from tasks.exams.measurement.mastery import MASTERY, mastery_select
 from tasks.exams.measurement.model import IrtModel, Row, language_of
 from tasks.exams.model_rows import write_rows
-from tasks.exams.school import design_of
-from tasks.registry.register import Champion
-from tasks.steps import Work, step
+from tasks.registry.candidate import Champion
+from tasks.runtime.context import StepContext
+from tasks.runtime.step import step
 from warehouse.responses.assessment import Assessment
 from warehouse.schema.exams.diagnostics import SKILL_MASTERY
 from warehouse.schema.exams.scores import BOOKLET_AUDIT, SCALES, SCORE_AUDIT, SCORE_REPAIRS, STATUSES
@@ -20,35 +22,43 @@ from warehouse.store.outputs import Output, scan
 WHOLE = 0.999
 
 
-@step(version=1)
+@step
 def summarise_scores(
-    work: Work, assembled: Output, champion: Champion, shards: list[Output], min_group_size: int
+    context: StepContext,
+    assembled: Output[Assembled],
+    champion: Champion,
+    shards: list[Output[ScoredShard]],
+    min_group_size: int,
 ) -> None:
     assessment, version = Assessment(assembled.path), champion.model_version
     model = IrtModel.load_for(assessment, champion.folder, version)
-    taken_on = None if assessment.kind == "enem" else design_of(assembled).taken_on
+    taken_on = assembled.result.design and assembled.result.design.taken_on
     scales = [
         {"area": area, "area_index": index, "scale": scale.name, "taken_on": taken_on} | vars(scale.scale)
         for index, area in enumerate(assessment.areas)
         for scale in [model.scales[area]]
     ]
-    write_rows(work, version, {SCALES: scales})
+    write_rows(context, version, {SCALES: scales})
     if not (shards := [shard for shard in shards if (shard.path / MASTERY).exists()]):
         return
     counts = scan(shard.path / MASTERY for shard in shards)
-    work.write(SKILL_MASTERY, work.connection.sql(mastery_select(counts, work.dataset, min_group_size)))
+    context.write(
+        SKILL_MASTERY, context.connection.sql(mastery_select(counts, context.dataset, min_group_size))
+    )
     if assessment.kind == "enem":
-        areas, booklets = _audit_rows(assessment, model, np.sum([s.facts["audit"] for s in shards], axis=0))
-        write_rows(work, version, {SCORE_AUDIT: areas, BOOKLET_AUDIT: booklets, SCORE_REPAIRS: model.repairs})
+        areas, booklets = _audit_rows(assessment, model, np.sum([s.result.audit for s in shards], axis=0))
+        write_rows(
+            context, version, {SCORE_AUDIT: areas, BOOKLET_AUDIT: booklets, SCORE_REPAIRS: model.repairs}
+        )
         for row in (row for row in areas if row["verdict"] != "reproduced"):
             text = f"{row['area']}: {row['verdict']}"
             if row["share_reproduced"] is not None:
                 text += f", {row['share_reproduced']:.2%} of scores within 0.1"
             text += f"; changes inferred: {row['repairs']}; scores withheld: {row['withheld']:,}."
-            work.say(f"{text} See marts.score_audit.", loud=row["verdict"] != "repaired")
-    elif withheld := sum(shard.facts["statuses"][STATUSES.index("withheld")] for shard in shards):
-        years = ", ".join(assembled.facts["source_assessments"])
-        work.say(
+            context.say(f"{text} See marts.score_audit.", loud=row["verdict"] != "repaired")
+    elif withheld := sum(shard.result.statuses[STATUSES.index("withheld")] for shard in shards):
+        years = ", ".join(assembled.result.source_assessments)
+        context.say(
             f"{withheld:,} scores are withheld: for those sheets, the item file of {years} cannot be "
             "trusted to give INEP's scores. Put that year's microdata in inbox/enem/ to have it repaired.",
             loud=True,

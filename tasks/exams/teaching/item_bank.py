@@ -9,17 +9,19 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tasks.exams.measurement.pipeline import Measured
-from tasks.exams.school import PastPaper, Reserved
+from tasks.exams.assembled import PastPaper
+from tasks.exams.load_school import Reserved
+from tasks.exams.measurement.measured import Measured
 from tasks.exams.teaching.model_files import ITEM_BANK
 from tasks.exams.teaching.responses import in_regular_booklets
-from tasks.steps import Work, step
+from tasks.runtime.context import StepContext
+from tasks.runtime.step import step
 from warehouse.errors import InputError
 from warehouse.responses.assessment import Assessment
 from warehouse.schema.exams.scores import SCORING_CURVES
-from warehouse.store.outputs import Facts, Output
+from warehouse.store.outputs import Output
 
-MAX_ITEMS = 50_000  # with the bank, they must fit teaching_tables.ITEM_BITS
+MAX_ITEMS = 50_000  # with the bank, they must fit schema.exams.recommender.ITEM_BITS
 
 SCHEMA = pa.schema(
     {
@@ -49,27 +51,24 @@ class Digested:
     output: Output = field(compare=False)
 
 
-@step(version=1)
+@step
 def build_item_bank(
-    work: Work,
-    output: Output,
-    measured: Measured,
-    years: list[tuple[Output, Measured]],
-    reserved: Reserved,
-) -> Facts:
-    assessment = Assessment(output.path)
+    context: StepContext, measured: Measured, years: list[Measured], reserved: Reserved
+) -> str:
+    """Returns a digest of the bank."""
+    assessment = Assessment(measured.assessment.path)
     if len(assessment.items) > MAX_ITEMS:
         raise InputError(
-            work.dataset,
+            context.dataset,
             f"it has {len(assessment.items):,} items, and study plans can be made for {MAX_ITEMS:,}.",
             "Split it into one folder for each subject or course.",
         )
-    own = _items(assessment, measured)
-    printed = [item for year, scored in years for item in _items(Assessment(year.path), scored)]
+    own = _items(measured)
+    printed = [item for year in years for item in _items(year)]
     rows = bank_rows(own, printed, assessment.kind == "enem", reserved)
     table = pa.Table.from_pylist(rows, SCHEMA)
-    pq.write_table(table, work.path / ITEM_BANK)
-    return {"digest": hashlib.sha256(json.dumps(table.to_pydict()).encode()).hexdigest()[:20]}
+    pq.write_table(table, context.path / ITEM_BANK)
+    return hashlib.sha256(json.dumps(table.to_pydict()).encode()).hexdigest()[:20]
 
 
 def bank_rows(
@@ -121,10 +120,11 @@ def _can_be_set(item: dict[str, Any]) -> bool:
     return item["is_reviewable"] and item["a"] is not None and item["place"] is not None
 
 
-def _items(assessment: Assessment, measured: Measured) -> list[dict[str, Any]]:
+def _items(measured: Measured) -> list[dict[str, Any]]:
+    assessment = Assessment(measured.assessment.path)
     items, is_enem, rows = assessment.items, assessment.kind == "enem", []
     is_regular = in_regular_booklets(assessment)
-    standings = measured.described.read(SCORING_CURVES, ["item_id", "standing"]).to_pylist()
+    standings = measured.diagnosis.read(SCORING_CURVES, ["item_id", "standing"]).to_pylist()
     misplaced = {row["item_id"] for row in standings if row["standing"] == "withheld"}
     for index, served in enumerate(pq.ParquetFile(measured.params).read().to_pylist()):
         is_findable = is_regular[index]

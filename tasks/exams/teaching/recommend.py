@@ -10,18 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from tasks.exams.load_practice import PracticeAnswers
 from tasks.exams.measurement.abilities import read_theta
 from tasks.exams.model_rows import write_rows
-from tasks.exams.practice import PracticeAnswers
 from tasks.exams.teaching.item_bank import Digested
 from tasks.exams.teaching.model_files import ITEM_BANK
 from tasks.exams.teaching.responses import marked_answers
-from tasks.registry.register import Champion
-from tasks.steps import Work, on_one_core, step
+from tasks.registry.candidate import Champion
+from tasks.runtime.context import StepContext, on_one_core
+from tasks.runtime.step import step
 from warehouse.errors import InputError
 from warehouse.responses.assessment import Assessment
 from warehouse.schema.exams import recommender as tables
-from warehouse.store.outputs import Facts, Output
+from warehouse.store.outputs import Output
 
 if TYPE_CHECKING:
     from models.recommender.ranking import RankedLists
@@ -36,8 +37,8 @@ def _served(folder: Path, bank: Path) -> "ServedRecommender":
     return ServedRecommender(folder, bank / ITEM_BANK)
 
 
-@step(version=1)
-def describe_recommender(work: Work, champion: Champion, bank: Digested) -> None:
+@step
+def describe_recommender(context: StepContext, champion: Champion, bank: Digested) -> None:
     served = _served(champion.folder, bank.output.path)
     summary, fitted = served.summary, served.fitted
     machine, axes, relevance = fitted.machine, fitted.axes, fitted.relevance
@@ -72,14 +73,14 @@ def describe_recommender(work: Work, champion: Champion, bank: Digested) -> None
             for item in np.flatnonzero(steepness)
         ],
     }
-    write_rows(work, champion.model_version, rows_by_table)
+    write_rows(context, champion.model_version, rows_by_table)
 
 
-@step(version=1)
+@step
 def mark_practice(
-    work: Work, output: Output, champion: Champion, bank: Digested, practice: PracticeAnswers
-) -> Facts:
-    """Each student's latest answer to each item, and a digest of them for each shard."""
+    context: StepContext, output: Output, champion: Champion, bank: Digested, practice: PracticeAnswers
+) -> list[str | None]:
+    """Each student's latest answer to each item, for the tables. Returns a digest for each shard."""
     from tasks.exams.teaching.served import latest
 
     served, rows = _served(champion.folder, bank.output.path), practice.read()
@@ -89,7 +90,7 @@ def mark_practice(
     right = pc.coalesce(rows["correct"], pc.equal(rows["answer"], keys.take(item.clip(0))))
     is_usable = (item >= 0) & right.is_valid().to_numpy()
     if not is_usable.all():
-        work.say(
+        context.say(
             f"{(~is_usable).sum():,} practice answers change nothing: their items have no trusted curve "
             "on this assessment's scale."
         )
@@ -103,17 +104,17 @@ def mark_practice(
         key = found.fill_null(0).to_numpy()
         answers = np.column_stack([key, item, right.fill_null(False).to_numpy()])
         answers = latest(answers[is_usable & found.is_valid().to_numpy()])
-        work.write(
+        context.write(
             tables.LATER_ANSWERS, dict(zip(("student_key", "item", "is_correct"), answers.T, strict=True))
         )
         digests.append(hashlib.sha256(answers.tobytes()).hexdigest()[:20] if len(answers) else None)
-    return {"digests": digests}
+    return digests
 
 
-@step(version=1)
+@step
 @on_one_core
 def recommend_shard(
-    work: Work,
+    context: StepContext,
     output: Output,
     shard: int,
     keys: dict[int, str],
@@ -126,7 +127,7 @@ def recommend_shard(
     columns = served.columns(assessment)
     if set(assessment.areas) != set(served.areas) or (columns < 0).mean() > 0.5:
         raise InputError(
-            work.dataset,
+            context.dataset,
             f"its champion, {champion.model_version}, was fitted on other items or areas.",
             "Choose a later version with `trilha models promote`.",
         )
@@ -161,14 +162,14 @@ def recommend_shard(
     if recommendations:
         # Packed rows do not compress, and trying takes longer than making them.
         plain = {"use_dictionary": False, "compression": "none", "write_statistics": False}
-        pq.write_table(pa.concat_tables(recommendations), work.part(tables.LESSONS), 65_536, **plain)
+        pq.write_table(pa.concat_tables(recommendations), context.part(tables.LESSONS), 65_536, **plain)
     for table, parts in ((tables.SHEETS_ASIDE, asides), (tables.STORED_PROGRESS, progress)):
         if sum(map(len, parts)):
-            work.write(table, pa.concat_tables(parts))
+            context.write(table, pa.concat_tables(parts))
     as_practice, as_review = exposure.reshape(-1, 2).T
     if len(listed := np.flatnonzero(as_practice + as_review)):
         counts = {"item": listed, "as_practice": as_practice[listed], "as_review": as_review[listed]}
-        work.write(tables.STORED_EXPOSURE, {"assessment_id": [work.dataset] * len(listed), **counts})
+        context.write(tables.STORED_EXPOSURE, {"assessment_id": [context.dataset] * len(listed), **counts})
 
 
 def _later_answers(practice: Digested | None) -> np.ndarray:

@@ -11,22 +11,24 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from models.irt.items import ItemParameters
-from tasks.exams.measurement.pipeline import Measured
+from tasks.exams.measurement.measured import Measured
 from tasks.exams.teaching.item_bank import Digested
 from tasks.exams.teaching.model_files import ITEM_BANK, SUMMARY, WEIGHTS
 from tasks.exams.teaching.responses import draw_sample
 from tasks.exams.teaching.settings import TeachingSettings
-from tasks.registry.candidate import Gate, candidate, evidence_folder, model_folder
+from tasks.registry.candidate import Gate, TrainedModel, candidate, evidence_folder, model_folder
 from tasks.registry.card import escape
-from tasks.steps import Work, step
+from tasks.runtime.context import StepContext
+from tasks.runtime.step import step
 from warehouse.responses.assessment import Assessment
-from warehouse.store.outputs import Facts, Output
+from warehouse.store.outputs import Output
 from warehouse.store.workspace import write_json
 
 if TYPE_CHECKING:
     from models.boltzmann.fitted import HeldOut
 
 MACHINE, FALLBACK = "boltzmann", "shrunken 1PL"
+ROLES = {MACHINE: "boltzmann", FALLBACK: "teaching-1pl"}
 MIN_STUDENTS, MIN_ITEMS = 100, 3
 MIN_GAIN = 0.001  # in held-out log-loss, over each item's share of right answers
 P_VALUE_CELLS = 200_000
@@ -55,11 +57,11 @@ for a Boltzmann machine to pass its gates, and it was not judged on held-out stu
 }
 
 
-@step(version=1)
+@step
 def train_boltzmann(
-    work: Work, output: Output, measured: Measured, kind: str, sample_size: int, max_traits: int, k: int
-) -> Facts:
-    """With too few answers for a machine, the result is the fallback whatever `kind` asks for."""
+    context: StepContext, measured: Measured, kind: str, sample_size: int, max_traits: int, k: int
+) -> str | None:
+    """Returns the kind fitted: with too few answers the fallback, whatever was asked, and None with none."""
     from safetensors.numpy import save_file
 
     from models.boltzmann.fitted import describe_machine, predict_held_out
@@ -67,15 +69,15 @@ def train_boltzmann(
     from models.boltzmann.generative import generative_p_values
     from models.boltzmann.linking import link_items
 
-    assessment = Assessment(output.path).with_keys(measured.keys)
+    assessment = Assessment(measured.assessment.path).with_keys(measured.keys)
     correct, items, is_held_out = draw_sample(assessment, sample_size, measured.scores)
     if not len(correct):
-        return {"kind": None}
+        return None
     area = assessment.items.area[items]
     training, held_out = correct[~is_held_out], correct[is_held_out]
     if kind == FALLBACK or len(correct) < MIN_STUDENTS or len(items) < MIN_ITEMS or not len(held_out):
         fitted = describe_machine(shrunken_1pl(correct), correct, area, assessment.areas, k)
-        summary: Facts = {"kind": FALLBACK, "students_fitted": len(correct), "students_held_out": 0}
+        summary: dict[str, Any] = {"kind": FALLBACK, "students_fitted": len(correct), "students_held_out": 0}
     else:
         chosen, tried = choose_traits(training, max_traits)
         fitted = describe_machine(chosen.machine, training, area, assessment.areas, k)
@@ -108,18 +110,22 @@ def train_boltzmann(
     served = pq.ParquetFile(measured.params).read(list("abc"))
     params = ItemParameters(*(column.to_numpy() for column in served.columns))
     fitted = link_items(fitted, correct, items, assessment.items.area, params)
-    save_file(fitted.arrays(), work.path / WEIGHTS)
+    save_file(fitted.arrays(), context.path / WEIGHTS)
     summary |= {"assessment_id": assessment.assessment_id, "students": assessment.students}
-    summary |= {"areas": assessment.areas, "scales": measured.described.facts["scales"]}
-    write_json(work.path / SUMMARY, summary | {"traits": fitted.machine.traits, "names": fitted.axes.names})
-    return {"kind": summary["kind"]}
+    summary |= {"areas": assessment.areas, "scales": [*map(vars, measured.diagnosis.result.scales)]}
+    write_json(
+        context.path / SUMMARY, summary | {"traits": fitted.machine.traits, "names": fitted.axes.names}
+    )
+    return summary["kind"]
 
 
-@step(version=1)
-def package_recommender(work: Work, trained: Output, bank: Digested, settings: TeachingSettings) -> Facts:
+@step
+def package_recommender(
+    context: StepContext, trained: Output, bank: Digested, settings: TeachingSettings
+) -> TrainedModel:
     from tasks.exams.teaching.served import ServedRecommender
 
-    folder = model_folder(work)
+    folder = model_folder(context)
     summary = json.loads((trained.path / SUMMARY).read_text()) | {"settings": settings.model_dump()}
     write_json(folder / SUMMARY, summary)
     shutil.copy(trained.path / WEIGHTS, folder)
@@ -133,14 +139,14 @@ def package_recommender(work: Work, trained: Output, bank: Digested, settings: T
             Gate("held-out log-loss below the item means'", gain, at_least=MIN_GAIN),
             Gate("convergence", float(summary["has_converged"]), at_least=1),
         ]
-        write_json(evidence_folder(work) / "trait_selection.json", summary["selection"])
+        write_json(evidence_folder(context) / "trait_selection.json", summary["selection"])
     metrics = {name: value for name, value in summary.items() if name.endswith(("log_loss", "p_value"))}
     parameters = settings.model_dump() | {
         name: summary[name] for name in ("kind", "traits", "students_fitted")
     }
     fit = FITS[summary["kind"]].format(**summary, listed=escape(", ".join(summary["names"])))
     card = CARD.format(**summary, fit=fit)
-    return candidate(work, ServedRecommender, served.example(), parameters, metrics, gates, card)
+    return candidate(context, ServedRecommender, served.example(), parameters, metrics, gates, card)
 
 
 def _calibration(predicted: "HeldOut") -> list[dict[str, Any]]:

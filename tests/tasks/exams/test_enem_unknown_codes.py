@@ -74,7 +74,7 @@ def night(new_site, tmp_path_factory):
     theirs = theirs[theirs["CO_PROVA_MT"].notna()].head(20).assign(CO_PROVA_MT="1100")
     theirs["NU_INSCRICAO"] += "0"
     put(site, 2022, recoded(pd.concat([rows, theirs], ignore_index=True), hashed), items)
-    return site, site.run().build.scopes
+    return site, {each.dataset: each.text for each in site.run().findings if each.kind == "failure"}
 
 
 @pytest.mark.parametrize("year", [2025, 2016])
@@ -104,7 +104,7 @@ def test_without_keys_official_scores_find_the_booklets_that_enough_sheets_show(
     ],
 )
 def test_a_refusal_says_what_would_find_the_booklet(night, year, cause, step):
-    failure = night[1][f"enem-{year}"].failure
+    failure = night[1][f"enem-{year}"]
     assert cause in failure
     assert step in failure
 

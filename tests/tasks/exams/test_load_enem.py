@@ -9,17 +9,18 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from prefect import flow
 
-from flows import nightly
+from expectations.exams import ANSWER_SHEETS, ITEM_PARAMETERS
+from flows import exams
 from models.irt.items import ItemParameters
 from models.irt.scales import ENEM_SCALES
 from models.irt.scoring import estimate_abilities
-from tasks.exams.load import assembled, open_exams
-from tasks.exams.load_enem import load_enem_year
+from tasks.exams.load_enem import assemble_enem_year, load_enem_file, open_years
+from tasks.runtime.ingest import load
+from tasks.runtime.subflow import subflow
+from tasks.runtime.validate import stage, validate
 from trilha.simulate.enem import simulate_enem
-from warehouse.responses.assessment import Assessment
-from warehouse.responses.blocks import AREAS
+from warehouse.schema.exams.sheets import AREAS
 from warehouse.sources.enem import microdata, recognition
 from warehouse.sources.files import delimited
 
@@ -29,17 +30,19 @@ RESPONSES = (
 )
 
 
-@flow(validate_parameters=False)
-def load_only(build, settings):
-    for scope in open_exams(build):
-        with scope.attempt():
-            load_enem_year(scope)
+@subflow
+def load_year(year):
+    number = int(year.name[-4:])
+    assessment = assemble_enem_year(
+        year, number, load(year, load_enem_file, number, roster=lambda _: year.name)
+    )
+    stage(year, validate(year, [*year.loaded, assessment], ITEM_PARAMETERS, ANSWER_SHEETS))
 
 
 @pytest.fixture(autouse=True, scope="module")
 def _stop_after_loading():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(nightly, "PIPELINES", {"exams": load_only})
+        patch.setattr(exams, "exams", lambda run, *settings: load_year.map(open_years(run)))
         yield
 
 
@@ -104,7 +107,7 @@ def quarantined(site):
 
 
 def failure_of(night, dataset):
-    return night.build.scopes[dataset].failure or ""
+    return "".join(each.text for each in night.findings if (each.kind, each.dataset) == ("failure", dataset))
 
 
 def share_reproduced(assessment, area):
@@ -252,7 +255,7 @@ def test_overlapping_extracts_add_up_and_a_disagreement_names_both(site, year, m
     assert Counter(quarantined(site).values()) == {"another file has the same row": 100}
     assert site.query("SELECT count(income) FROM core.students") == [(250,)]
 
-    assessment = Assessment(assembled(night.build)["enem-2018"].path)
+    assessment = site.assessment("enem-2018")
     assert len(assessment.shards) > 2
     assert (
         sum(len(block) for shard in assessment.shards for block in assessment.blocks(shard))
@@ -274,7 +277,8 @@ def test_blocks_and_samples_do_not_depend_on_row_order_or_files(new_site, year):
     shuffled = random.Random(0).sample(rows, len(rows))
     put(split, 2018, shuffled[:90], items[::-1])
     split.put("enem/rest.csv", saved(shuffled[90:]))
-    one, other = (Assessment(assembled(site.run().build)["enem-2018"].path) for site in (whole, split))
+    assert whole.run().failures == split.run().failures == []
+    one, other = (site.assessment("enem-2018") for site in (whole, split))
 
     for options in ({}, {"area": "LC", "per_booklet": 9}):
         first, second = (each.sample(50, chosen=True, **options) for each in (one, other))
@@ -383,7 +387,9 @@ def test_faults_that_no_repair_could_mend_are_refused_each_in_its_own_year(site,
         assert words in failure_of(night, f"enem-{number}"), number
     assert "Put ITENS_PROVA_2022.csv" in failure_of(night, "enem-2022")
     assert all(name in failure_of(night, "enem-2023") for name in ("ITENS_PROVA_2023.csv", "other items.csv"))
-    refused = {refusal.where.rpartition("/")[2]: str(refusal) for refusal in night.build.refusals}
+    refused = {
+        f.text.partition(":")[0].rpartition("/")[2]: f.text for f in night.findings if f.kind == "refusal"
+    }
     assert refused.keys() == {"PARTICIPANTES_2024.csv", "marks.csv", "corrupt.zip"}
     assert "RESULTADOS_2024.csv" in refused["PARTICIPANTES_2024.csv"]
     assert site.query("SELECT assessment_id, students, items FROM core.assessments") == [
@@ -426,7 +432,7 @@ def test_faults_that_the_files_explain_are_mended_and_told(site, year):
     assert site.query(RESPONSES, "enem-2018") == expected
     assert site.query("SELECT item_id FROM core.items WHERE answer_key <> published_key") == [(wrong,)]
     assert site.query("SELECT count(published_a) FROM core.items") == [(369,)]
-    notes = " ".join(note.text for note in night.build.notes)
+    notes = " ".join(note.text for note in night.findings)
     assert all(words in notes for words in (f"CN item {wrong}", "whose key they carry", "were not present"))
 
 
@@ -462,7 +468,7 @@ def test_real_years_load_and_give_their_official_scores(site, shared_data):
 
     night = site.run()
     assert night.failures == []
-    years = {name: Assessment(output.path) for name, output in assembled(night.build).items()}
+    years = {name: site.assessment(name) for name in site.datasets}
     assert len(years) == 17
     reasons = site.query(
         "SELECT dataset, count(*), count(DISTINCT reason) FROM meta.quarantine GROUP BY ALL ORDER BY ALL"

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from warehouse.responses import packing
-from warehouse.responses.blocks import SHEET_OPTIONS, key_planes
+from warehouse.responses.blocks import key_planes
 from warehouse.responses.sample_hash import draws
+from warehouse.schema.exams.sheets import SHEET_OPTIONS
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 

@@ -19,7 +19,7 @@ def log(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     student, item = rng.permutation(np.argwhere(rng.random((200, 12)) < 0.2)).T
     chosen = rng.integers(0, 3, len(item))
-    draft = Draft(tmp_path / "assembled-0", private=False)
+    draft = Draft(tmp_path / "assembled-0")
     saving.write_assessment(
         draft,
         assessment_id="pupil's test",

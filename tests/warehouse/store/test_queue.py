@@ -4,7 +4,7 @@ import pytest
 
 from warehouse.schema.conditions import OPEN_FLAGS
 from warehouse.store.ledger import Ledger
-from warehouse.store.queue import Flag, close_flags, live_queue, raise_flags, waiting_line
+from warehouse.store.queue import Flag, close_flags, live_queue, raise_flags
 
 
 @pytest.fixture
@@ -25,14 +25,14 @@ def test_students_are_ordered_by_their_riskiest_text_and_abstentions_come_last(l
     assert raise_flags(ledger, [*texts, text("b", "5", 0.3, "north")]) == 5
     found = [(case.student_id, case.risk, len(case.flags)) for case in open_cases(ledger)]
     assert found == [("b", 0.9, 2), ("c", 0.5, 1), ("b", 0.3, 1), ("a", None, 1)]
-    assert "3 students flagged for risk, and 1 whose" in waiting_line(ledger)
+    assert live_queue(ledger).sizes() == (3, 1)
 
 
 def test_a_closed_text_stays_closed_and_a_new_one_reopens_the_student(ledger):
     raise_flags(ledger, [text("a", "1", 0.5)])
     close_flags(ledger, open_cases(ledger)[0].flags, "counsellor", None)
     assert raise_flags(ledger, [text("a", "1", 0.8), text("a", "1", None)]) == 0
-    assert waiting_line(ledger) is None
+    assert live_queue(ledger).sizes() == (0, 0)
     assert raise_flags(ledger, [text("a", "2", 0.4)]) == 1
     assert [flag.text_key for flag in open_cases(ledger)[0].flags] == ["2"]
 
@@ -55,7 +55,7 @@ def test_the_index_agrees_with_the_events_and_can_be_made_again(ledger):
         )
         close_flags(ledger, draw.sample(live_queue(ledger).flags(), 3), "counsellor", None)
     erased = open_cases(ledger)[0].student_id
-    ledger.erase("default", erased)
+    ledger.erase(lambda *person: person == ("default", erased))
 
     latest = {event["text_key"]: event["event_id"] for event in ledger.events("flag")}
     expected = {*latest.values()} - {event["flag_id"] for event in ledger.events("review")}

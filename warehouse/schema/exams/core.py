@@ -1,6 +1,6 @@
 """Who sat each assessment, its items, and every answer."""
 
-from warehouse.responses.blocks import (
+from warehouse.schema.exams.sheets import (
     AREAS,
     GROUPS,
     LANGUAGES,
@@ -247,15 +247,3 @@ RESPONSES = Table(
 )
 
 # RESPONSES reads the repaired keys, so the catalog lists it after them.
-TABLES = (
-    ASSESSMENTS,
-    ITEMS,
-    BOOKLETS,
-    STORED_PLACES,
-    PROFILES,
-    ENROLMENTS,
-    STORED_STUDENTS,
-    STORED_SHEETS,
-    STORED_ANSWERS,
-    STUDENTS,
-)

@@ -172,14 +172,3 @@ SKILL_MASTERY = Table(
         Column("is_suppressed", "BOOLEAN", "Whether the figures are hidden, to protect a small group."),
     ),
 )
-
-TABLES = (
-    CALIBRATIONS,
-    ITEM_STATISTICS,
-    ITEM_OPTIONS,
-    ITEM_FIT,
-    ITEM_DIF,
-    RELIABILITY,
-    PRECISION,
-    SKILL_MASTERY,
-)

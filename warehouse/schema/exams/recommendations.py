@@ -190,7 +190,4 @@ EXPOSURE = Table(
     """,
 )
 
-TABLES = (
-    *(STUDENT_TRAITS, RECOMMENDATIONS, RELEVANCE, _totals("area", AREA), _totals("skill", AREA, SKILL)),
-    *(EXPLANATIONS, PROGRESS, EXPOSURE),
-)
+AREA_RELEVANCE, SKILL_RELEVANCE = _totals("area", AREA), _totals("skill", AREA, SKILL)

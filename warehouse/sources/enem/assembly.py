@@ -6,27 +6,18 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from warehouse.errors import InputError
-from warehouse.responses.blocks import (
-    AREAS,
-    GROUPS,
-    LANGUAGES,
-    NOT_SAT,
-    PLACES,
-    SHEET_OPTIONS,
-    Booklet,
-    sheet_columns,
-)
+from warehouse.responses.blocks import NOT_SAT, Booklet
 from warehouse.responses.saving import AssessmentWriter
 from warehouse.schema.exams.core import BOOKLETS, PLANES, STORED_PLACES, STORED_SHEETS
+from warehouse.schema.exams.sheets import AREAS, GROUPS, LANGUAGES, PLACES, SHEET_OPTIONS, sheet_columns
 from warehouse.sources.enem.booklets import Form, Paper, Papers, Year
 from warehouse.sources.enem.layout import NEVER_SCORABLE, WHERE_TO_PUT, dataset_name
-from warehouse.sources.enem.loaded import LoadedFile, LoadedShard
+from warehouse.sources.enem.loaded import LoadedShard, RowsFile
 from warehouse.sources.enem.matching import Scorer, match_forms
 from warehouse.sources.enem.repeats import set_aside_repeats
 from warehouse.sources.enem.tallies import Tallies
@@ -41,9 +32,12 @@ Forms = dict[str, tuple[list[Form | None], np.ndarray]]
 
 
 def assemble_year(
-    draft: Draft, year: int, number: int, papers: Papers, files: Sequence[LoadedFile], score: Scorer
-) -> dict[str, Any]:
-    """Write the year as an Assessment. The rows that it leaves out are added to each file's `set_aside`."""
+    draft: Draft, year: int, number: int, papers: Papers, files: Sequence[RowsFile], score: Scorer
+) -> tuple[int, int]:
+    """Write the year as an Assessment. The rows that it leaves out are added to each file's `set_aside`.
+
+    Returns how many students sat, and how many sheets were read as another booklet than their code's.
+    """
     shards = _shards(files)
     if shards:
         set_aside_repeats(shards)
@@ -99,10 +93,10 @@ def assemble_year(
     moved = (
         n for form, n in counts.items() if form in booklet_of and booklets[booklet_of[form]].code != form.code
     )
-    return summary | {"sheets_matched_by_key": sum(moved)}
+    return summary["students"], sum(moved)
 
 
-def _shards(files: Sequence[LoadedFile]) -> list[LoadedShard]:
+def _shards(files: Sequence[RowsFile]) -> list[LoadedShard]:
     """Files with more columns come first, so that of two copies of a row the fuller is kept."""
     shards, first_row = [], 0
     for file in sorted(files, key=lambda file: (-len(file.areas), -file.columns, -file.rows_loaded)):
@@ -157,7 +151,7 @@ def _set_aside_unscorable(shard: LoadedShard, forms: Forms, year: Year) -> None:
             shard.set_aside(np.flatnonzero(np.isin(at, positions)), reason, expected)
 
 
-def _refuse_if_too_bad(file: LoadedFile, year: int) -> None:
+def _refuse_if_too_bad(file: RowsFile, year: int) -> None:
     if file.bad_rows <= BAD_ROW_SHARE * file.rows_read:
         return
     reasons: Counter[str] = Counter()

@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from warehouse.errors import InputError
-from warehouse.responses.blocks import AREAS, ITEM_SCHEMA, LANGUAGES, PLACES, Booklet
+from warehouse.responses.blocks import ITEM_SCHEMA, Booklet
+from warehouse.schema.exams.sheets import AREAS, LANGUAGES, PLACES
 from warehouse.sources.enem.item_file import ANNULLED, Curve, Printed
 from warehouse.sources.enem.layout import NEVER_SCORABLE, REGULAR_FROM
 

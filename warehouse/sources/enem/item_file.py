@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from warehouse.errors import InputError
-from warehouse.responses.blocks import AREAS
+from warehouse.schema.exams.sheets import AREAS
 from warehouse.sources.enem.layout import DISAGREEMENT
 from warehouse.sources.files import cells
 from warehouse.sources.files.account import Account

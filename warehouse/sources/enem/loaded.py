@@ -10,14 +10,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from warehouse.responses.blocks import AREAS, GROUPS
-from warehouse.store.manifest import Source
+from warehouse.schema.exams.sheets import AREAS, GROUPS
+from warehouse.store.manifest import LoadedFile, Source
 
 CODEBOOKS = "codebooks.json"
 
 
+@dataclass(frozen=True)
+class EnemFile(LoadedFile):
+    kind: str  # items, or rows
+    rows_loaded: int = 0
+    bad_rows: int = 0
+    columns: int = 0
+
+    @property
+    def is_description(self) -> bool:
+        return self.kind == "items"
+
+
 @dataclass
-class LoadedFile:
+class RowsFile:
     name: str
     folder: Path
     rows_read: int
@@ -27,11 +39,16 @@ class LoadedFile:
     set_aside: list[pa.Table] = field(default_factory=list)  # by the assembly: line, reason
 
     @classmethod
-    def of(cls, source: Source) -> "LoadedFile":
-        facts = {
-            name: source.output.facts[name] for name in ("rows_read", "rows_loaded", "bad_rows", "columns")
-        }
-        return cls(source.name, source.output.path, **facts)
+    def of(cls, source: Source[EnemFile]) -> "RowsFile":
+        file = source.loaded
+        return cls(
+            source.name,
+            source.output.path,
+            file.rows_read or 0,
+            file.rows_loaded,
+            file.bad_rows,
+            file.columns,
+        )
 
     @cached_property
     def codebooks(self) -> dict[str, list[Any]]:
@@ -49,7 +66,7 @@ class LoadedFile:
 class LoadedShard:
     """One Parquet file of a loaded file, and which of its rows the year keeps."""
 
-    def __init__(self, file: LoadedFile, path: Path, first_row: int) -> None:
+    def __init__(self, file: RowsFile, path: Path, first_row: int) -> None:
         self.file, self.path, self.first_row = file, path, first_row
         self.kept = np.ones(pq.read_metadata(path).num_rows, bool)
 

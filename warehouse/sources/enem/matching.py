@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warehouse.responses.blocks import SHEET_OPTIONS
+from warehouse.schema.exams.sheets import SHEET_OPTIONS
 from warehouse.sources.enem.booklets import Form, Paper, Papers, sheet_key
 from warehouse.sources.enem.item_file import ANNULLED, Printed
 from warehouse.sources.enem.layout import NEVER_SCORABLE

@@ -18,10 +18,10 @@ import pyarrow.compute as pc
 from warehouse.errors import InputError
 from warehouse.responses import packing
 from warehouse.responses.assessment import SHARD_STUDENTS
-from warehouse.responses.blocks import AREAS, sheet_columns
 from warehouse.responses.sample_hash import draws
 from warehouse.responses.saving import write_shard
 from warehouse.schema.exams.core import PLANES
+from warehouse.schema.exams.sheets import AREAS, sheet_columns
 from warehouse.sources.enem import layout
 from warehouse.sources.enem.groups import group_columns, label
 from warehouse.sources.enem.loaded import CODEBOOKS

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from warehouse.errors import InputError
-from warehouse.responses.blocks import AREAS
+from warehouse.schema.exams.sheets import AREAS
 from warehouse.sources.enem import layout
 from warehouse.sources.enem.documentation import is_documentation
 from warehouse.sources.files import cells

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from warehouse.errors import InputError
-from warehouse.responses.blocks import AREAS, GROUPS, sheet_columns
 from warehouse.responses.sample_hash import draws, scramble
+from warehouse.schema.exams.sheets import AREAS, GROUPS, sheet_columns
 from warehouse.sources.enem.layout import DISAGREEMENT
 from warehouse.sources.enem.loaded import LoadedShard
 

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from warehouse.responses.blocks import PLACES, SHEET_OPTIONS, Booklet, key_planes, sheet_columns
+from warehouse.responses.blocks import Booklet, key_planes
+from warehouse.schema.exams.sheets import PLACES, SHEET_OPTIONS, sheet_columns
 from warehouse.sources.enem.loaded import LoadedShard
 
 KINDS = UNSCORED, SCORED, ZERO, BLANK = range(4)

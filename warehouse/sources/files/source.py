@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from warehouse.errors import InputError
+from warehouse.errors import InputError, unreadable
 from warehouse.sources.files import limits
 from warehouse.sources.files.deflate64 import DEFLATE64, open_deflate64
 
@@ -160,5 +160,4 @@ def _refusing_damage(name: str) -> Iterator[None]:
     except UnicodeError:
         raise InputError(name, "its text is damaged or cut short.", COPY_AGAIN) from None
     except OSError as error:
-        cause = f"it cannot be read ({error.strerror or 'damaged'})."
-        raise InputError(name, cause, "Check the file and its permissions, and run again.") from None
+        raise unreadable(name, error) from None

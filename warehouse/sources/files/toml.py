@@ -17,7 +17,7 @@ from warehouse.sources.files.source import FileBytes, decode
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def read_toml(path: Path, shown_name: str, model: type[Model]) -> Model:
+def parse_toml(path: Path, shown_name: str) -> dict[str, Any]:
     source, content = FileBytes(path, shown_name), b""
     for block in source.utf8_blocks(limits.SETTINGS_BYTES):
         content += block
@@ -26,10 +26,15 @@ def read_toml(path: Path, shown_name: str, model: type[Model]) -> Model:
             raise InputError(shown_name, cause, "Check that it is the right file.")
     text = re.sub(r"\r+\n?", "\n", unicodedata.normalize("NFC", decode(content))).replace("\xa0", " ")
     try:
-        return model.model_validate(tomllib.loads(text))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hint = 'Write each setting as name = value, with text in straight "quotes" and a decimal point.'
         raise InputError(shown_name, f"it is not valid TOML: {error}.", hint) from None
+
+
+def read_toml(path: Path, shown_name: str, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(parse_toml(path, shown_name))
     except ValidationError as error:
         # A misspelt key is also a missing one, and the spelling is the news.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")

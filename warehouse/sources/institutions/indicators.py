@@ -34,6 +34,12 @@ def count_rows(path: Path, shown: str) -> int:
     return table.rows_read
 
 
+def institution_ids(path: Path, shown: str, design: StudyDesign) -> list[str]:
+    return (
+        sorted({identity for _, identity, _ in _rows(open_table(path, shown), design)}) if design.id else []
+    )
+
+
 def read_institutions(
     files: Sequence[tuple[Path, str]], design: StudyDesign
 ) -> tuple[dict[str, Institution], list[pa.Table]]:

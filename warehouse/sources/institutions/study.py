@@ -15,6 +15,11 @@ from warehouse.store.outputs import Draft, Output
 
 
 @dataclass(frozen=True)
+class AssembledStudy:
+    design: StudyDesign
+
+
+@dataclass(frozen=True)
 class Study:
     """Rows are institutions in the order of their ids. An empty cell is NaN."""
 
@@ -26,7 +31,7 @@ class Study:
 
     @classmethod
     def open(cls, output: Output) -> "Study":
-        design = StudyDesign.model_validate(output.facts["design"])
+        design = output.typed(AssembledStudy).result.design
         institutions = output.read(INSTITUTIONS).sort_by("institution_id")
         cells = output.read(INDICATORS)
         rows = pc.index_in(cells["institution_id"], institutions["institution_id"].combine_chunks())

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from warehouse.errors import InputError
 from warehouse.responses.assessment import Assessment
-from warehouse.responses.blocks import AREAS, BLANK, GENERAL_AREA, ITEM_SCHEMA, PLACES, SHEET_OPTIONS
+from warehouse.responses.blocks import GENERAL_AREA, ITEM_SCHEMA
+from warehouse.schema.exams.sheets import AREAS, BLANK, PLACES, SHEET_OPTIONS
 from warehouse.sources.files.account import Account
 from warehouse.sources.files.header import key
 from warehouse.sources.school.attempts import Roll, groups, settle

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from warehouse.errors import InputError
-from warehouse.responses.blocks import GROUPS
+from warehouse.schema.exams.sheets import GROUPS
 from warehouse.sources.files.account import LINE
 from warehouse.sources.files.cells import ids, is_missing
 from warehouse.sources.files.header import key

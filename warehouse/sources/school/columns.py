@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from warehouse.errors import InputError
-from warehouse.responses.blocks import AREAS
+from warehouse.schema.exams.sheets import AREAS
 from warehouse.sources.files import cells
 from warehouse.sources.files.header import squeezed
 from warehouse.sources.files.table import LINE, ROW_NAMES, InputTable

@@ -14,7 +14,7 @@ from pydantic import (
     field_validator,
 )
 
-from warehouse.responses.blocks import AREAS
+from warehouse.schema.exams.sheets import AREAS
 from warehouse.sources.files.header import key
 
 _LANGUAGES = {"0": 0, "english": 0, "ingles": 0, "en": 0, "1": 1, "spanish": 1, "espanhol": 1, "es": 1}

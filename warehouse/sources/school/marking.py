@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from warehouse.errors import InputError
-from warehouse.responses.blocks import BLANK
+from warehouse.schema.exams.sheets import BLANK
 from warehouse.sources.files import cells as cell_parsers
 from warehouse.sources.files.header import key, squeezed
 from warehouse.sources.files.spelling import number_readings

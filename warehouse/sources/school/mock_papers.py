@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 
 from warehouse.errors import InputError
 from warehouse.responses.assessment import Assessment
-from warehouse.responses.blocks import AREAS, PLACES, Booklet
+from warehouse.responses.blocks import Booklet
+from warehouse.schema.exams.sheets import AREAS, PLACES
 from warehouse.sources.files.cells import integer
 from warehouse.sources.files.header import key
 from warehouse.sources.school.design import AssessmentDesign, enem_id, language_code

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from warehouse.errors import InputError
-from warehouse.responses.blocks import AREAS, BLANK, PLACES, SHEET_OPTIONS
+from warehouse.schema.exams.sheets import AREAS, BLANK, PLACES, SHEET_OPTIONS
 from warehouse.sources.files.cells import boolean, is_missing
 from warehouse.sources.files.header import key
 from warehouse.sources.school.cells import Marked, ResponseFile, letters, long_cells, lookup, wide_cells

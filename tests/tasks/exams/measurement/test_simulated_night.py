@@ -124,7 +124,7 @@ def test_a_class_under_the_wrong_colour_fails_alone(night):
 def test_a_mock_from_a_year_known_to_be_faulty_waits_for_its_microdata(night):
     statuses = "SELECT DISTINCT status, score FROM marts.student_scores WHERE assessment_id = 'unrepaired'"
     assert night.query(statuses) == [("withheld", None)]
-    assert any("microdata" in note.text and note.is_loud for note in night.night.build.notes)
+    assert any("microdata" in note.text and note.kind == "warning" for note in night.night.findings)
 
 
 def test_a_class_gets_a_shrunken_1pl_and_an_anchored_test_shows_its_growth(night):
@@ -191,7 +191,7 @@ def test_the_registered_model_scores_exactly_as_the_table_does(night, assessment
 
 
 def test_the_model_is_compared_with_a_baseline_and_abilities_read_back(night):
-    state = night.night.build.states()["enem-2018"]
+    state = night.datasets["enem-2018"]
     folder = next(
         each.path / "model" for each in state.used if (each.path / "model/measurement.json").exists()
     )

@@ -3,12 +3,13 @@
 import json
 import tempfile
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-from tasks.exams import load_enem, school
-from tasks.steps import Work
+from tasks.exams import load_enem
+from tasks.exams import load_school as school
+from tasks.runtime.context import StepContext
+from tasks.runtime.step import plain
 from trilha.simulate.enem_items import write_item_file
 from warehouse.database import connect
 from warehouse.responses.assessment import Assessment
@@ -24,12 +25,12 @@ class Steps:
 
     def run(self, step, *inputs, dataset="quiz"):
         target = Path(tempfile.mktemp(dir=self.root, prefix="step-"))
-        work = Work(SimpleNamespace(target=target, private=False, dataset=dataset, number=1))
+        context = StepContext(target, dataset, 1)
         try:
-            facts = json.loads(json.dumps(step.function(work, *inputs), default=int))
-            return work.commit(facts=facts, notes=work.notes, inputs=[])
+            facts = json.loads(json.dumps(step.function(context, *inputs), default=plain))
+            return context.commit(facts=facts, notes=context.notes, inputs=[]).typed(step.result_type)
         finally:
-            work.discard()
+            context.discard()
 
     def source(self, reader, name, content, *inputs):
         path = Path(tempfile.mktemp(dir=self.root))
@@ -38,7 +39,7 @@ class Steps:
             name,
             "",
             name,
-            self.run(reader, InboxFile(path, name, "", (path.stat().st_size, 0, 0, 0)), *inputs),
+            self.run(reader, InboxFile(path, name, "", (path.stat().st_size, 0, 0, 0), ""), *inputs),
         )
 
     def enem_year(self, item_file, year):
@@ -49,8 +50,8 @@ class Steps:
         """`responses="..."` stands for responses.csv."""
         named = {f"{name}.csv": content for name, content in files.items()}
         named |= {"assessment.toml": toml} if toml else {}
-        sources = [self.source(school.read_school_file, name, content) for name, content in named.items()]
-        responses, plan = school.with_role(sources, "responses"), school.plan_of(sources, "quiz")
+        sources = [self.source(school.load_school_file, name, content) for name, content in named.items()]
+        responses, plan = school.with_role(sources, "responses"), school.blueprint_of(sources, "quiz")
         output = self.run(school.assemble_school_test, responses, plan, enem or {})
         return Loaded(self, sources, output)
 

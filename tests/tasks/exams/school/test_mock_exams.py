@@ -1,7 +1,7 @@
 import pyarrow.parquet as pq
 import pytest
 
-from tasks.exams.school import SHEETS, Reserved, reserved_papers
+from tasks.exams.load_school import SHEETS, Reserved, reserved_papers
 from warehouse.errors import InputError
 from warehouse.responses.assessment import Assessment
 
@@ -61,12 +61,12 @@ def test_every_layout_gives_the_same_marks(steps, enem, paper):
         assert set(loaded.assessment.items.item_id) == set(ids)
         assert set(loaded.assessment.items.source_assessment_id) == {"enem-2018"}
         assert wrong(loaded) == {("007", ids[1])}
-        assert reserved_papers([loaded.output], "default") == Reserved([("enem-2018", "MT")], [])
+        assert reserved_papers([loaded.output.result], "default") == Reserved([("enem-2018", "MT")], [])
 
 
 def test_a_paper_announced_for_a_roster_without_pupils_is_kept_from_everyone(steps, enem):
-    announced = steps.load(enem, toml=f'{BLUE_MT}roster = "north"').output
-    north = steps.load(responses="student_id,Q1\n1,1\n", toml='roster = "north"').output
+    announced = steps.load(enem, toml=f'{BLUE_MT}roster = "north"').output.result
+    north = steps.load(responses="student_id,Q1\n1,1\n", toml='roster = "north"').output.result
     awaited = Reserved([], [("enem-2018", "MT")])
     assert reserved_papers([announced], "south") == awaited
     assert reserved_papers([announced, north], "north") == awaited

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tasks.exams.school import Reserved, design_of, reserved_papers
+from tasks.exams.load_school import Reserved, reserved_papers
 from warehouse.errors import InputError
 
 MARKS = {("007", "Q1"): True, ("007", "Q2"): False, ("8", "Q1"): False, ("9", "Q2"): True}
@@ -78,10 +78,13 @@ def test_items_groups_and_design(steps):
     ]
     assert [loaded.marks.get(("2", item)) for item in ("Q10", "Q2", "Q3")] == [False, True, None]
     assert loaded.assessment.students == 2
-    assert design_of(loaded.output).taken_on == date(2025, 3, 14)
-    roster = design_of(loaded.output).roster
-    assert reserved_papers([loaded.output], roster).awaited == [("enem-2019", "MT"), ("enem-2020", None)]
-    assert reserved_papers([loaded.output], "west") == Reserved([], [])
+    assert loaded.output.result.design.taken_on == date(2025, 3, 14)
+    roster = loaded.output.result.design.roster
+    assert reserved_papers([loaded.output.result], roster).awaited == [
+        ("enem-2019", "MT"),
+        ("enem-2020", None),
+    ]
+    assert reserved_papers([loaded.output.result], "west") == Reserved([], [])
 
 
 def test_the_first_attempt_counts_unless_the_design_says_last(steps):

@@ -1,6 +1,6 @@
 import pytest
 
-from tasks.exams import practice
+from tasks.exams import load_practice as practice
 from warehouse.errors import InputError
 from warehouse.responses.assessment import Assessment
 from warehouse.schema.meta import QUARANTINED
@@ -13,7 +13,7 @@ def match(steps, enem):
     known = enem | {name: steps.load(responses="student_id,Q1,Q2\n007,1,\n8,0,1\n").output for name in "ab"}
 
     def matched(*contents):
-        sources = [steps.source(practice.read_practice_file, "p.csv", HEAD + each) for each in contents]
+        sources = [steps.source(practice.load_practice_file, "p.csv", HEAD + each) for each in contents]
         return steps.run(practice.match_practice, sources, known)
 
     return matched
@@ -30,7 +30,7 @@ def test_answers_come_oldest_first(match, enem):
 
 
 def test_an_assessments_digest_changes_only_with_its_own_rows(match):
-    before, after = (match("a,007,a,Q2,,1,\n", f"b,8,b,Q1,,{mark},\n").facts["digests"] for mark in "01")
+    before, after = (match("a,007,a,Q2,,1,\n", f"b,8,b,Q1,,{mark},\n").result.digests for mark in "01")
     assert before["a"] == after["a"]
     assert before["b"] != after["b"]
 
@@ -46,7 +46,7 @@ def test_unknown_students_and_items_are_quarantined(match):
             "the answer is none of the item's options, or the item has no key",
         ],
     }
-    assert output.facts["refusals"][0][0].startswith("4 of 5 rows are bad")
+    assert output.result.refusals[0][0].startswith("4 of 5 rows are bad")
 
 
 def test_a_mark_must_be_0_or_1(match):

@@ -6,7 +6,7 @@ import pytest
 
 from trilha.simulate.enem_items import write_item_file
 from trilha.simulate.school import write_class_test, write_mock_exam, write_practice
-from warehouse.responses.blocks import AREAS
+from warehouse.schema.exams.sheets import AREAS
 
 
 def test_a_school_year(site):

@@ -1,4 +1,4 @@
-from tasks.exams.school import Reserved
+from tasks.exams.load_school import Reserved
 from tasks.exams.teaching.item_bank import bank_rows
 
 

@@ -13,7 +13,7 @@ from warehouse.sources.enem import recognition
 from warehouse.sources.enem.assembly import assemble_year
 from warehouse.sources.enem.booklets import Papers
 from warehouse.sources.enem.item_file import read_item_file
-from warehouse.sources.enem.loaded import LoadedFile
+from warehouse.sources.enem.loaded import RowsFile
 from warehouse.sources.enem.microdata import MicrodataLoader
 from warehouse.sources.inbox import InboxFile
 from warehouse.store.outputs import Draft
@@ -72,7 +72,7 @@ def load(folder, texts):
     files = []
     for name, text in zip(("rows.csv", "items.csv"), texts, strict=True):
         files.append(
-            InboxFile(folder / name, name, "", ((folder / name).write_text(text, "latin-1"), 0, 0, 0))
+            InboxFile(folder / name, name, "", ((folder / name).write_text(text, "latin-1"), 0, 0, 0), "")
         )
         recognition.look(files[-1])
     printed, items = read_item_file(recognition.open_file(files[1]))
@@ -80,10 +80,10 @@ def load(folder, texts):
     papers = Papers(printed)
     papers.require_whole("items.csv")
 
-    loading, assembling = (Draft(folder / name, private=False) for name in ("load-0", "assemble-0"))
+    loading, assembling = (Draft(folder / name) for name in ("load-0", "assemble-0"))
     loader = MicrodataLoader(recognition.open_file(files[0]), 2018, lambda: [2018])
     account, facts = loader.load(loading.path)
-    file = LoadedFile(
+    file = RowsFile(
         "rows.csv", loading.commit().path, account.read, account.loaded, account.bad, facts["columns"]
     )
     assemble_year(assembling, 2018, 1, papers, [file], score_as_inep)

@@ -32,7 +32,7 @@ def unpacked(tmp_path):
     def found_in(name, content):
         (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
-        return look(InboxFile(path, f"inbox/enem/{name}", "", (len(content), 0, 0, 0)))
+        return look(InboxFile(path, f"inbox/enem/{name}", "", (len(content), 0, 0, 0), ""))
 
     return found_in
 

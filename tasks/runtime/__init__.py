@@ -1,0 +1,1 @@
+"""What every pipeline is built from: a run, its steps, and loading, checking, publishing and undoing."""

@@ -1,0 +1,133 @@
+"""A workspace that the first release wrote, moved and with an empty inbox. See make_format_1.py."""
+
+import tarfile
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+
+from trilha.simulate.school import write_class_test
+from warehouse.schema import catalog
+from warehouse.store.queue import live_queue
+
+# These name a step's output or a model's version, which an upgrade makes again.
+LINEAGE = ("model_version", "source_ids", "part")
+# The first release fitted these with the erased pupil, and the program no longer has their answers.
+REFITTED = ("maths",)
+
+
+def unpack(site):
+    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
+        archive.extractall(site.root, filter="tar")
+    return site
+
+
+def flat(value):
+    return [leaf for part in value for leaf in flat(part)] if isinstance(value, list | tuple) else [value]
+
+
+def rows(site, schema):
+    """Of every table, and in `marts` less the rows of REFITTED."""
+    found = {}
+    for table in (table for table in catalog.published() if table.schema == schema):
+        names = [column.name for column in table.columns]
+        shown = ", ".join(f'"{name}"' for name in names if name not in (*LINEAGE, "student_key"))
+        kept = (
+            f"assessment_id NOT IN {REFITTED}" if schema == "marts" and "assessment_id" in names else "true"
+        )
+        select = f"SELECT {shown} FROM {table.name} WHERE {kept} ORDER BY ALL"
+        found[table.name] = flat(site.query(select, restricted=table.restricted))
+    return found
+
+
+def reviews(site):
+    flags = live_queue(site.workspace.private_ledger).flags()
+    return flags, site.command("review", "list", "--closed").output
+
+
+@pytest.fixture(scope="module")
+def upgraded(new_site):
+    """The workspace after its first night with this program, and what it held before."""
+    site = unpack(new_site())
+    before = rows(site, "core"), rows(site, "marts"), reviews(site), site.command("status").output
+    assert site.run().failures == []
+    return site, *before
+
+
+def test_it_can_be_read_before_any_run(upgraded):
+    _, core, _, (flags, closed), status = upgraded
+    assert "039" in core["core.students"]
+    assert flags
+    assert "met with the family" in closed
+    assert all(part in status for part in ("and succeeded", "dropped: dropped", "maths: rolled back"))
+    assert "aliases" not in status
+
+
+def test_a_night_keeps_every_row_and_review(upgraded):
+    site, core, marts, queue, _ = upgraded
+    assert core["core.assessments"].count(40) == 1
+    recounted = [39 if value == 40 else value for value in core["core.assessments"]]
+    # Another processor than the fixture's gives other last digits, which grow a little in a fitted model.
+    for schema, before, error in (
+        ("core", core | {"core.assessments": recounted}, 1e-12),
+        ("marts", marts, 2e-3),
+    ):
+        for name, values in rows(site, schema).items():
+            assert values == pytest.approx(before[name], rel=error, abs=error, nan_ok=True), name
+    assert site.query("SELECT count(*) FROM marts.student_scores WHERE assessment_id = 'maths'") == [(39,)]
+    assert reviews(site) == queue
+    assert site.datasets["student-texts"].champions == {"labelled-texts.screener": 1}
+    assert site.run().release_id is None
+
+
+def test_every_version_loads_and_repeats_its_logged_predictions(upgraded):
+    site = upgraded[0]
+    mlflow.set_tracking_uri(site.mlflow_uri)
+    mlflow.set_registry_uri(site.mlflow_uri)
+    first_release = site.workspace.ledger.events("run_started")[2]["run_id"]
+    old = [event for event in site.workspace.ledger.events("model") if event["run_id"] <= first_release]
+    assert len(old) == 14
+    for event in old:
+        example, logged = (
+            pd.read_parquet(
+                mlflow.artifacts.download_artifacts(run_id=event["mlflow_run_id"], artifact_path=name)
+            )
+            for name in ("example.parquet", "predictions.parquet")
+        )
+        mlflow.pyfunc.load_model(f"models:/{event['model']}/{event['version']}").predict(example).to_parquet(
+            site.root / "again.parquet", index=False
+        )
+        pd.testing.assert_frame_equal(pd.read_parquet(site.root / "again.parquet"), logged)
+
+
+def test_its_erasure_and_holds_still_stand_and_can_be_lifted(upgraded):
+    site = upgraded[0]
+    students = "SELECT assessment_id, count(*), count_if(student_id = '040') FROM core.students"
+    students += " WHERE roster NOT LIKE 'enem%'"
+    write_class_test(
+        site.workspace.inbox / "assessments/dropped", students=20, items=8, seed=1, roster="north"
+    )
+    site.put("texts/students/school/new.csv", "student_id,text\n040,Back again\n002,Hello\n")
+    assert site.run().failures == []
+    assert site.query(f"{students} GROUP BY 1 ORDER BY 1") == [("maths", 39, 0), ("mock", 12, 0)]
+    assert site.query("SELECT text FROM core.student_texts WHERE student_id = '040'", restricted=True) == []
+
+    for name in ("dropped", "maths", "rolled-back"):
+        assert site.command("restore", name).exit_code == 0
+    assert site.run().failures == []
+    assert site.query(f"{students} GROUP BY 1 ORDER BY 1") == [
+        ("dropped", 20, 0),
+        ("maths", 44, 0),
+        ("mock", 12, 0),
+        ("rolled-back", 15, 0),
+    ]
+
+
+def test_commands_work_on_it_before_any_run(site):
+    unpack(site)
+    assert site.command("forget", "001", "--roster", "school").exit_code == 0
+    assert site.query("SELECT count(*) FROM core.students WHERE student_id = '001'") == [(0,)]
+    assert site.command("drop", "mock").exit_code == 0
+    assert site.command("models", "compare", "enem-2018.boltzmann").exit_code == 0
+    assert "mock: dropped" in (site.root / "current/reports/index.html").read_text()
