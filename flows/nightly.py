@@ -1,5 +1,6 @@
 """The nightly flow: every pipeline, then one release."""
 
+import logging
 import os
 import textwrap
 import time
@@ -29,6 +30,22 @@ from warehouse.store.status import read_status
 from warehouse.store.workspace import Workspace
 
 _progress: ContextVar[Progress] = ContextVar("progress", default=lambda dataset, step, seconds: None)
+
+
+class NightFailed(Exception):
+    """The result of a run in which something was refused: Prefect wants a failed run's to be an exception."""
+
+    def __init__(self, night: Night) -> None:
+        super().__init__("\n\n".join(night.failures))
+        self.night = night
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A worker raises a failed run's result, and logs that as unexpected. The run's state has said it all."""
+    return not (record.exc_info and isinstance(record.exc_info[1], InputError | NightFailed))
+
+
+logging.getLogger("prefect.flow_runs").addFilter(_is_news)
 
 
 def _open(folder: str | None) -> Workspace:
@@ -66,10 +83,9 @@ def nightly(
     except InputError as error:
         return Failed(message=str(error), data=error)
     if night.failures:
-        return Failed(message="\n\n".join(night.failures), data=night)
-    return Completed(
-        message=f"Published {night.release_id}." if night.release_id else "Nothing new.", data=night
-    )
+        return Failed(message=str(failed := NightFailed(night)), data=failed)
+    message = f"Published {night.release_id}." if night.release_id else "Nothing new."
+    return Completed(message=message, data=night)
 
 
 def run_night(
@@ -84,6 +100,8 @@ def run_night(
         str(workspace.root), [*(pipelines or ())], accept_shrink, wait_seconds=0, return_state=True
     )
     outcome: Any = state.result(raise_on_failure=False)
+    if isinstance(outcome, NightFailed):
+        return outcome.night
     if isinstance(outcome, BaseException):
         raise outcome from None
     return outcome
@@ -145,6 +163,6 @@ def _summarise(workspace: Workspace) -> None:
             ("Needs a person", status.warnings),
             ("Notes", status.notes),
         ):
-            wrapped = [textwrap.fill(line, 100) for text in lines for line in (*text.splitlines(), "")]
+            wrapped = [textwrap.fill(line, 76) for text in lines for line in (*text.splitlines(), "")]
             parts += [f"## {title}", textwrap.indent("\n".join(wrapped), "    ")] if lines else []
         create_markdown_artifact("\n\n".join(parts), key="summary", description="How the night ended.")

@@ -9,9 +9,11 @@ import pytest
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowRunFilter, LogFilter
 from prefect.events.worker import EventsWorker
+from prefect.flow_engine import run_flow
+from prefect.logging import get_logger
 from prefect.logging.handlers import APILogWorker
 
-from flows.nightly import nightly
+from flows.nightly import NightFailed, nightly
 from tasks.runtime import run as runtime
 from tasks.runtime.subflow import subflow
 from tests import marks
@@ -87,6 +89,16 @@ def test_only_the_bad_dataset_is_red_and_a_quiet_one_has_no_subflow(site, client
     assert {name: run.state.name for name, run in night_in_prefect(site, client)[1].items()} == {
         "bad": "Failed"
     }
+
+
+@pytest.mark.parametrize(("settings", "told"), [("", "mark runs from 0 to 10"), ("[relases]", "relases")])
+def test_a_worker_logs_a_failed_night_without_a_traceback(site, caplog, settings, told):
+    site.put("assessments/bad/marks.csv", sheet(11))
+    site.configure(settings)
+    # As `python -m prefect.engine` calls it.
+    with pytest.raises((NightFailed, InputError), match=told):
+        run_flow(nightly, parameters={"workspace": str(site.root)}, error_logger=get_logger("flow_runs"))
+    assert "Traceback" not in caplog.text
 
 
 def test_a_champion_moves_only_when_its_dataset_publishes(site):

@@ -21,7 +21,6 @@ from warehouse.sources.enem.booklets import Paper, Papers
 from warehouse.sources.enem.item_file import read_item_file
 from warehouse.sources.files.table import open_table
 
-STUDENTS_IN_2018 = 5_513_733
 CHUNK = 20_000
 MEAN_ABILITY = np.array([-0.1, 0.5, 0.2, 0.2])
 ABILITY_SPREAD, AREA_CORRELATION = 0.85, 0.8
