@@ -20,7 +20,7 @@ demo: setup
 	$(BIN)/trilha demo
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder -rsfE
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder -rsfE
 
 lint: setup
 	$(BIN)/ruff check .

@@ -17,6 +17,12 @@ import tempfile
 import threading
 from pathlib import Path
 
+# Storing each task's events is most of a server's work, and only its UI would show them.
+WITHOUT_HISTORY = {
+    f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false"
+    for service in ("EVENT_PERSISTER", "TASK_RUN_RECORDER", "TRIGGERS")
+}
+
 _lifelines: list[subprocess.Popen[bytes]] = []
 
 
@@ -42,7 +48,7 @@ def start() -> None:
         _lifelines.append(
             subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
-                env={**os.environ, **server},
+                env={**os.environ, **server, **WITHOUT_HISTORY},
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,

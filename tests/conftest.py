@@ -2,10 +2,13 @@
 
 import os
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from flows.temporary_server import WITHOUT_HISTORY
 from tasks.registry.pyfunc import output_holding
 from warehouse.database import read_only
 from warehouse.responses.assessment import MANIFEST, Assessment
@@ -81,7 +84,9 @@ def prefect_server():
     if os.environ.get("PREFECT_API_URL"):
         yield
     else:
-        with prefect_test_harness(server_startup_timeout=120):
+        with ExitStack() as stack:
+            with mock.patch.dict(os.environ, WITHOUT_HISTORY):
+                stack.enter_context(prefect_test_harness(server_startup_timeout=120))
             yield
 
 

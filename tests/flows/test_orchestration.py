@@ -12,6 +12,7 @@ from prefect.events.worker import EventsWorker
 from prefect.flow_engine import run_flow
 from prefect.logging import get_logger
 from prefect.logging.handlers import APILogWorker
+from prefect.testing.utilities import prefect_test_harness
 
 from flows.nightly import NightFailed, nightly
 from tasks.runtime import run as runtime
@@ -27,7 +28,8 @@ pytestmark = pytest.mark.usefixtures("marks_pipeline")
 
 @pytest.fixture
 def client(prefect_server):
-    with get_client(sync_client=True) as opened:
+    """Of a server that, unlike the session's, records tasks."""
+    with prefect_test_harness(server_startup_timeout=120), get_client(sync_client=True) as opened:
         yield opened
 
 

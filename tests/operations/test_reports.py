@@ -42,7 +42,7 @@ def test_every_page_opens_offline_is_linked_and_keeps_names_as_text(page, publis
     folder, requested, errors, linked, headings = published / "current/reports", [], [], set(), set()
     page.on("request", lambda request: requested.append(request.url))
     page.on("console", lambda message: errors.append(message.text))
-    files = sorted(folder.iterdir())
+    files = sorted(folder.glob("*.html"))
     for file in files:
         page.goto(file.as_uri())
         linked |= set(page.eval_on_selector_all("a", "links => links.map(a => a.getAttribute('href'))"))

@@ -1,6 +1,7 @@
 """A workspace that the first release wrote, moved and with an empty inbox. See make_format_1.py."""
 
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import mlflow
@@ -74,7 +75,8 @@ def test_a_night_keeps_every_row_and_review(upgraded):
         ("marts", marts, 2e-3),
     ):
         for name, values in rows(site, schema).items():
-            assert values == pytest.approx(before[name], rel=error, abs=error, nan_ok=True), name
+            near = partial(pytest.approx, rel=error, abs=error, nan_ok=True)
+            assert values == [near(v) if isinstance(v, float) else v for v in before[name]], name
     assert site.query("SELECT count(*) FROM marts.student_scores WHERE assessment_id = 'maths'") == [(39,)]
     assert reviews(site) == queue
     assert site.datasets["student-texts"].champions == {"labelled-texts.screener": 1}

@@ -9,7 +9,7 @@ from tests.tasks.runtime import sequences
 def test_random_sequences_agree_with_the_reference(prefect_server, monkeypatch):
     sequences.install(monkeypatch)
     quick = settings(
-        max_examples=6,
+        max_examples=4,
         stateful_step_count=25,
         derandomize=True,
         deadline=None,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tasks.exams.measurement.abilities import read_theta
+from tasks.exams.measurement.abilities import read_theta, score_shards
 from tasks.exams.measurement.served import ServedIrtModel
 from trilha.simulate.enem import simulate_enem
 from trilha.simulate.school import write_class_test, write_mock_exam
@@ -197,7 +197,7 @@ def test_the_model_is_compared_with_a_baseline_and_abilities_read_back(night):
     )
     metrics = ServedIrtModel(folder).evaluate(state.outputs)
     assert metrics["log_loss"][0] < metrics["item_mean_log_loss"][0]
-    shard = next(each for each in state.outputs if each.step == "score_shard")
+    shard = score_shards(state.outputs)[0]
     [(key, theta)] = night.query(
         "SELECT student_key, theta FROM marts.student_scores "
         "JOIN core.students USING (assessment_id, student_id) "
