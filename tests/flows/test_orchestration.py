@@ -12,6 +12,7 @@ from prefect.events.worker import EventsWorker
 from prefect.flow_engine import run_flow
 from prefect.logging import get_logger
 from prefect.logging.handlers import APILogWorker
+from prefect.settings import PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_ENABLED, temporary_settings
 from prefect.testing.utilities import prefect_test_harness
 
 from flows.nightly import NightFailed, nightly
@@ -29,7 +30,11 @@ pytestmark = pytest.mark.usefixtures("marks_pipeline")
 @pytest.fixture
 def client(prefect_server):
     """Of a server that, unlike the session's, records tasks."""
-    with prefect_test_harness(server_startup_timeout=120), get_client(sync_client=True) as opened:
+    with (
+        temporary_settings({PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_ENABLED: True}),
+        prefect_test_harness(server_startup_timeout=120),
+        get_client(sync_client=True) as opened,
+    ):
         yield opened
 
 

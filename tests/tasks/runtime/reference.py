@@ -32,6 +32,7 @@ class Reference:
     returning: dict = field(default_factory=lambda: defaultdict(dict))
     dropped: set = field(default_factory=set)
     erased: set = field(default_factory=set)  # (roster, pupil)
+    erased_texts: set = field(default_factory=set)  # (edition, pupil)
     nights: int = 0
     has_released: bool = False
 
@@ -76,6 +77,21 @@ class Reference:
         self.dropped.discard(dataset)
         self.returning[dataset] |= self.withdrawn.pop(dataset, {})
 
+    def forget(self, roster, pupil):
+        self.erased.add((roster, pupil))
+        exports = self.published.get(TEXTS, {})
+        self.erased_texts |= {(file.edition, pupil) for file in exports if exports[file].roster == roster}
+
+    def decided(self, rows):
+        """Less those that the rules leave open: a pupil was forgotten while an export was not published, and
+        it was later loaded under another roster. They stay out if the store had not yet pruned their text."""
+        pupils = {pupil for _, pupil in self.erased}
+        return [
+            (dataset, roster, pupil, edition)
+            for dataset, roster, pupil, edition in rows
+            if roster in ROSTERS.values() or pupil not in pupils or (edition, pupil) in self.erased_texts
+        ]
+
     def _load(self, dataset, accept_shrink):
         old, out, back = self.published.get(dataset, {}), self.withdrawn[dataset], self.returning[dataset]
         if not (old or back or set(self.inbox[dataset].values()) - set(out)):
@@ -113,4 +129,5 @@ class Reference:
         return files if any(file.pupils for file in files) else None
 
     def _left(self, file, version):
-        return {pupil for pupil in file.pupils if (version.roster, pupil) not in self.erased}
+        kept = {pupil for pupil in file.pupils if (version.roster, pupil) not in self.erased}
+        return {pupil for pupil in kept if (file.edition, pupil) not in self.erased_texts}

@@ -209,13 +209,14 @@ class Sequences(RuleBasedStateMachine):
         with self._command("forget", "erasure", kill) as took_effect, suppress(InputError):
             undo.forget(self.workspace, f"pupil-{pupil}", roster, Settings())
         if took_effect():
-            self.model.erased.add((roster, pupil))
+            self.model.forget(roster, pupil)
         else:
             assert kill is not None or (roster, pupil) not in {row[1:3] for row in self.model.rows()}
 
     @invariant()
     def the_release_has_the_references_rows(self):
-        assert self._rows() in (self.model.rows(), *(self.unsettled or ())[:1])
+        allowed = (self.model.rows(), *(self.unsettled or ())[:1])
+        assert self.model.decided(self._rows()) in map(self.model.decided, allowed)
 
     @invariant()
     def no_kept_release_has_an_erased_pupil(self):
