@@ -30,6 +30,7 @@ pytestmark = pytest.mark.usefixtures("marks_pipeline")
 @pytest.fixture
 def client(prefect_server):
     """Of a server that, unlike the session's, records tasks."""
+    EventsWorker.drain_all()  # It would go on sending to the server that it knows.
     with (
         temporary_settings({PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_ENABLED: True}),
         prefect_test_harness(server_startup_timeout=120),
