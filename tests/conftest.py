@@ -26,6 +26,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "nights" if item.path in with_nights else item.nodeid.partition("::")[0]
         item.add_marker(pytest.mark.xdist_group(group))
+        if {"shared_data", "new_site"} <= {*item.fixturenames} or "cluster" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 class Site:
