@@ -17,6 +17,7 @@ from models.institutions.scaling import apply_scale, fit_scale
 from models.institutions.selection import InputSelection, select
 
 FOLDS = 5
+SELECTION_TOLERANCE = 0.02  # The accuracy that selection may cost, before every input is used instead.
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Grader:
 class CrossValidation:
     grader: Grader
     selections: list[InputSelection]  # each fold's, then the one made on every row
+    uses_selection: bool  # False if the grader takes every input, because selection cost accuracy
     is_right: dict[str, np.ndarray]  # for the network and each baseline, whether it got each held-out row
     confusion: np.ndarray  # (grade, predicted grade)
 
@@ -76,22 +78,30 @@ def cross_validate(
     selected = every_input * is_kept[:, :, None]
 
     classes = int(grades.max()) + 1
-    widths = [network.hidden_units(int(selections[-1].is_kept.sum()), classes), classes]
 
     def fit(features: np.ndarray, widths: list[int]) -> tuple[list[np.ndarray], np.ndarray]:
         layers = network.train(features, grades, is_training[: len(features)], widths, seed)
         return layers, network.probabilities(features, layers)[folds, np.arange(len(folds))].argmax(axis=1)
 
-    (hidden, output), predicted = fit(selected, widths)
+    widths = [network.hidden_units(int(selections[-1].is_kept.sum()), classes), classes]
+    on_selected = fit(selected, widths)
+    on_all = on_selected if is_kept.all() else fit(every_input, widths)
+    gain, _ = lead(on_selected[1] == grades, on_all[1] == grades)
+    uses_selection = gain >= -SELECTION_TOLERANCE
+    features, ((hidden, output), predicted) = (
+        (selected, on_selected) if uses_selection else (every_input, on_all)
+    )
     guesses = {
         "network": predicted,
         "majority": np.bincount(grades).argmax(),
-        "linear": fit(selected[:FOLDS], [classes])[1],
-        "unselected": fit(every_input[:FOLDS], widths)[1],
+        "linear": fit(features[:FOLDS], [classes])[1],
+        "selected": on_selected[1],
+        "unselected": on_all[1],
     }
     return CrossValidation(
         Grader(scales, hidden, output, row_keys, row_folds),
         selections,
+        uses_selection,
         {name: (guess == grades)[np.argsort(order)] for name, guess in guesses.items()},
         np.bincount(grades * classes + predicted, minlength=classes**2).reshape(classes, classes),
     )

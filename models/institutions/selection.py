@@ -1,7 +1,8 @@
 """Backward elimination of inputs by neighbourhood entropy.
 
 The paper names no distance, δ or stopping rule. Here the distance is Chebyshev's on percentile ranks, δ gives
-the typical row √n neighbours, and elimination stops where the curve breaks (see `break_point`).
+the typical row √n neighbours, and elimination stops where the curve breaks (see `break_point`). Entropy is
+blind to the grade, so the input that says most about the grade is never eliminated.
 """
 
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ class InputSelection:
 
     order: np.ndarray
     entropy: np.ndarray  # of this input together with all that follow it
-    novelty: np.ndarray  # the entropy lost with this input, as a share of what an unrelated one would add
+    novelty: np.ndarray  # the entropy lost with this input, as a share of what it would add if unrelated
     relevance: np.ndarray  # each input's NMI with the grade, in the table's order
     dropped: int
     delta: float
@@ -50,10 +51,18 @@ def select(inputs: np.ndarray, grades: np.ndarray) -> InputSelection:
     known = np.isfinite(inputs).sum(axis=0)
     ranks = (rankdata(inputs, axis=0, nan_policy="omit") - 0.5) / known.clip(min=1)
     delta = radius(ranks)
+    # Yes and no are as far apart as two values can be, though their ranks differ by only a half.
+    is_yes_no = np.array([len(np.unique(column[np.isfinite(column)])) == 2 for column in inputs.T])
+    ranks[:, is_yes_no] *= 2
     ranks[np.isnan(ranks) & _emptiness_tells(inputs, grades)] = -1  # A value of its own, far from all others.
     relations = [neighbourhoods(column, delta) for column in ranks.T]
     same_grade = neighbourhoods(grades, 0)
     relevance = np.array([mutual_information(relation, same_grade) for relation in relations])
+    own_sizes = np.array([sizes(relation) for relation in relations])
+    chance_near = (own_sizes - 1) / max(len(rows) - 1, 1)
+    # Small neighbourhoods seem informative by chance (Miller and Madow's bias), which would slight a yes/no.
+    bias = (len(np.unique(grades)) - 1) / (2 * np.log(2)) * (1 / own_sizes).mean(axis=1)
+    bearing = (relevance - bias).round(9)
 
     left, order, curve, novelties = list(range(len(relations))), [], [], []
     while left:
@@ -61,11 +70,12 @@ def select(inputs: np.ndarray, grades: np.ndarray) -> InputSelection:
         curve.append(entropy(sizes(reduce(np.bitwise_and, remaining))))
         without = sizes_without_each(remaining) if len(left) > 1 else np.full((1, len(rows)), len(rows))
         loss = curve[-1] - entropy(without)
-        # An unrelated input would keep each neighbour with the chance that two uniform ranks are within δ.
-        unrelated = entropy(1 + (without - 1) * delta * (2 - delta)) - entropy(without)
+        # Each input is held to what its own spread of values could add: a yes/no has one bit at most.
+        unrelated = entropy(1 + (without - 1) * chance_near[left]) - entropy(without)
         novelty = loss / unrelated.clip(min=1e-9)
-        is_tied = novelty <= novelty[loss.argmin()] + TIE
-        weakest = np.lexsort([loss, relevance[left].round(9), ~is_tied])[0]
+        is_protected = np.array(left) == bearing.argmax()
+        is_tied = novelty <= novelty.min(where=~is_protected, initial=np.inf) + TIE
+        weakest = np.lexsort([loss, bearing[left], ~is_tied, is_protected])[0]
         order.append(left.pop(weakest))
         novelties.append(novelty[weakest])
     steps = np.array(novelties)

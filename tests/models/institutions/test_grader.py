@@ -68,5 +68,16 @@ def test_the_linear_baseline_is_logistic_regression(study):
     )
 
 
+def test_a_selection_that_costs_accuracy_gives_way_to_every_input():
+    """The grade lies in the small difference between two inputs, which entropy takes for copies."""
+    first, other, difference = np.random.default_rng(0).normal(size=(3, 250))
+    inputs, grades = np.column_stack([first, first + 0.2 * difference, other]), (difference > 0).astype(int)
+    result = cross_validate(inputs, NO_GROUPS, grades)
+    assert not result.uses_selection
+    assert result.is_right["network"].mean() > result.is_right["selected"].mean() + 0.1
+    served = result.grader.probabilities(inputs, NO_GROUPS).argmax(axis=1)
+    assert ((served == grades) == result.is_right["unselected"]).all()
+
+
 def test_the_paper_has_eight_hidden_units():
     assert network.hidden_units(inputs=9, grades=4) == 8

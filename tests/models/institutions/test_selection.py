@@ -76,3 +76,18 @@ def test_a_constant_goes_and_the_copy_nearer_the_grade_stays():
     table = np.column_stack([np.ones(500), truth + 0.25 * noise, truth, other])
     found = selection.select(table, np.digitize(truth, [-0.7, 0, 0.7]))
     assert found.is_kept.tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize(("share", "link"), [(0.5, 0), (0.08, 0), (0.3, 1), (0.5, 2)])
+def test_a_yes_no_input_that_decides_the_grade_stays_however_rare_or_tied_to_another(share, link):
+    random = np.random.default_rng(0)
+    private = random.random(400) < share
+    table = np.column_stack([private, link * private + random.normal(0, 0.5, 400)])
+    assert selection.select(table, np.digitize(3 * private + random.normal(size=400), [0, 1.5, 3])).is_kept[0]
+
+
+def test_an_unrelated_yes_no_input_is_as_novel_as_any_other():
+    random = np.random.default_rng(0)
+    table = np.column_stack([random.random(400) < 0.3, random.normal(size=400)])
+    found = selection.select(table, np.digitize(table[:, 1], [-1, 0, 1]))
+    assert (found.order[0], found.novelty[0]) == (0, pytest.approx(1, abs=0.1))
