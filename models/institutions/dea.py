@@ -7,7 +7,11 @@ A unit's efficiency is the least θ for which some mix λ of units makes its out
 Written whole, that is a program as wide as the table for every row. A best mix holds no more units than
 there are indicators, so each program starts with a few likely peers, and its dual prices say which other
 units would lower θ (column generation). When none would, θ is exact.
+
+Where several mixes give that θ, a second program takes the one with the most slack, as the textbooks do.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -24,6 +28,16 @@ NEARLY_USED = 0.1  # A peer with a reduced cost below this is kept for the next 
 # A unit is its own peer at this many times its inputs. That keeps its program feasible and changes no
 # θ below 1, yet makes the prices of an efficient unit show its lead, which proves it efficient early.
 HANDICAP = 2.0
+TIE = 1e-6  # Units whose payoffs are this close lie on one face of the frontier.
+
+
+@dataclass(frozen=True)
+class Envelopment:
+    """Under constant returns, λ·X = θ·x - input slacks, and λ·Y = y + output slacks."""
+
+    theta: np.ndarray  # (2, units), under constant and under variable returns
+    mixes: sparse.csr_array  # λ (units, units): a row holds a unit's peers, and an efficient one is its own
+    slacks: np.ndarray  # (units, inputs + outputs)
 
 
 def is_comparable(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
@@ -31,22 +45,34 @@ def is_comparable(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     return np.logical_and((np.hstack([inputs, outputs]) >= 0).all(axis=1), (inputs > 0).any(axis=1))
 
 
-def efficiency(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """(units, inputs), (units, outputs) -> θ under constant and under variable returns (2, units).
+def envelop(inputs: np.ndarray, outputs: np.ndarray) -> Envelopment:
+    """inputs (units, inputs), outputs (units, outputs).
 
     A unit that is not comparable gets NaN and is nobody's peer. One that HiGHS cannot solve gets NaN too.
     """
-    usable = is_comparable(inputs, outputs)
-    theta = np.full((2, len(inputs)), np.nan)
-    if usable.any():
-        # Outputs are negated so that every constraint reads "at most".
-        units, copy_of = np.unique(np.hstack([inputs, -outputs])[usable], axis=0, return_inverse=True)
+    usable, count = np.flatnonzero(is_comparable(inputs, outputs)), len(inputs)
+    theta, mixes = np.full((2, count), np.nan), sparse.csr_array((count, count))
+    # Outputs are negated so that every constraint reads "at most".
+    table = np.hstack([inputs, -outputs])
+    if len(usable):
+        units, first, copy_of = np.unique(table[usable], axis=0, return_index=True, return_inverse=True)
         typical = np.abs(units).mean(axis=0)
         search = _Search(units / np.where(typical > 0, typical, 1), inputs.shape[1])
         constant = search.run(variable_returns=False)
+        found = search.mixes(constant)[copy_of].tocoo()
+        # Of identical units the first stands for all, except that each is its own peer.
+        peers = np.where(found.col == copy_of[found.row], found.row, first[found.col])
+        mixes = sparse.csr_array((found.data, (usable[found.row], usable[peers])), shape=mixes.shape)
         variable = np.maximum(search.run(variable_returns=True), constant)
         theta[:, usable] = np.stack([constant, variable])[:, copy_of]
-    return theta
+    point = np.hstack([inputs * theta[0, :, None], -outputs + 0 * theta[0, :, None]])
+    mixed = mixes @ np.nan_to_num(table)
+    return Envelopment(theta, mixes, np.where(point - mixed <= TIE * np.abs(mixed), 0, point - mixed))
+
+
+def efficiency(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """θ under constant and under variable returns: (2, units)."""
+    return envelop(inputs, outputs).theta
 
 
 class _Search:
@@ -60,11 +86,14 @@ class _Search:
         self.useful = list(self.peers)
         self.prices = 1 / (np.abs(units) + 0.1)
         self.rebate = np.zeros(len(units))  # The price of Σλ = 1.
+        self.weights = [np.ones(1)] * len(units)  # λ of each unit's `peers`, as last solved
+        self.leading_prices: dict[int, np.ndarray] = {}  # at which a unit was found to pay best
 
     def run(self, *, variable_returns: bool) -> np.ndarray:
         theta = np.full(len(self.units), HANDICAP)
         todo, rounds = np.flatnonzero(~self.is_efficient), 0
-        while len(todo):
+        # Where nobody makes anything, every θ is 0 and no frontier is left.
+        while len(todo) and (~(theta <= 1 - TOLERANCE)).any():
             solved = []
             for chunk in np.array_split(todo, -(-len(todo) // UNITS_PER_FRONTIER)):
                 # A unit already shown to be inefficient is in nobody's best mix.
@@ -79,19 +108,62 @@ class _Search:
         self.is_efficient |= theta > 1 - TOLERANCE
         return np.where(self.is_efficient, 1.0, theta.clip(min=0))
 
+    def mixes(self, theta: np.ndarray) -> sparse.csr_array:
+        """λ (units, units), straight after the run under constant returns that gave `theta`."""
+        frontier = np.flatnonzero(self.is_efficient)
+        table = np.ascontiguousarray(self.units[frontier].T)
+        found = sparse.lil_array((len(theta), len(theta)))
+        solved = np.flatnonzero(theta > 0)
+        for batch in np.array_split(solved, len(solved) // UNITS_PER_FRONTIER + 1) if len(solved) else ():
+            prices = np.array([self.leading_prices.get(unit, self.prices[unit]) for unit in batch])
+            payoff = self._payoffs(prices, np.zeros(len(batch)), table)
+            for unit, own, payoffs in zip(batch.tolist(), prices, payoff, strict=True):
+                peers, weights = self.peers[unit], self.weights[unit]
+                if self.is_efficient[unit]:
+                    peers, weights = np.array([unit]), np.ones(1)
+                # Every best mix is made of the units that pay best at these prices.
+                face = np.union1d(frontier[payoffs >= payoffs.max(initial=0) * (1 - TIE)], peers[weights > 0])
+                # The mix is the only one if it takes the whole face, and the constraints that bind fix it.
+                is_only = (
+                    len(face) == (weights > 0).sum() < max(2, (own * np.abs(self.units[unit]) > TIE).sum())
+                )
+                if not is_only and (slackest := self._slackest(unit, theta[unit], face)):
+                    peers, weights = face, np.array(slackest)
+                found.rows[unit], found.data[unit] = (
+                    peers[weights > 0].tolist(),
+                    weights[weights > 0].tolist(),
+                )
+        return found.tocsr()
+
+    def _slackest(self, unit: int, theta: float, face: np.ndarray) -> list[float] | None:
+        """The mix of `face` that leaves the most slack, in units of each column's mean; None if none does."""
+        point = self.units[unit] * np.where(self.is_input, theta, 1)
+        scale = np.where(point != 0, np.abs(point), 1)
+        limits = np.where(point == 0, self.units[face] > 0, self.units[face] / scale)
+        result = linprog(self.units[face].sum(axis=1), limits.T, point / scale, method="highs-ds")
+        has_slack = result.success and result.fun < point.sum() - TIE * np.abs(point).sum()
+        return np.where(result.x > TOLERANCE, result.x, 0).tolist() if has_slack else None
+
+    def _payoffs(self, prices: np.ndarray, rebate: np.ndarray, table: np.ndarray) -> np.ndarray:
+        """What each unit of `table` makes over what it costs, at each row of prices: (prices, units)."""
+        inputs = self.is_input.sum()
+        payoff = -prices[:, inputs:] @ table[inputs:]
+        payoff += rebate[:, None]
+        payoff /= prices[:, :inputs] @ table[:inputs]
+        return payoff
+
     def _add_peers(
         self, batch: np.ndarray, frontier: np.ndarray, table: np.ndarray, rounds: int
     ) -> list[int]:
         """Give each unit the peers that look best at its prices; return those that need solving again."""
-        prices, inputs = self.prices[batch], self.is_input.sum()
-        payoff = -prices[:, inputs:] @ table[inputs:]
-        payoff += self.rebate[batch, None]
-        payoff /= prices[:, :inputs] @ table[:inputs]
+        payoff = self._payoffs(self.prices[batch], self.rebate[batch], table)
         wanted, unsettled = min(len(table) + 4, len(frontier)), []
         for unit, payoffs in zip(batch.tolist(), payoff, strict=True):
             # The unit that pays best at any prices is efficient, and needs no program.
             leader = payoffs.argmax()
-            self.is_efficient[frontier[leader]] |= payoffs[leader] > 0.5
+            if payoffs[leader] > 0.5 and not self.is_efficient[frontier[leader]]:
+                self.is_efficient[frontier[leader]] = True
+                self.leading_prices[frontier[leader]] = self.prices[unit].copy()
             if self.is_efficient[unit] or (rounds and payoffs[leader] < 1 + TOLERANCE):
                 continue
             best = frontier[np.argpartition(payoffs, -wanted)[-wanted:]]
@@ -144,5 +216,6 @@ class _Search:
         is_useful = result.lower.marginals[count:] < NEARLY_USED
         for number, unit in enumerate(batch):
             self.useful[unit] = peers[is_useful & (program == number)]
+            self.weights[unit] = result.x[count:][program == number]
         excess = (limits @ result.x.clip(min=0) - bounds).reshape(count, width).max(axis=1)
         return np.where(excess < PRECISION, result.x[:count], np.nan)

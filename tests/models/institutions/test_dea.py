@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from models.institutions.dea import efficiency
+from models.institutions.dea import efficiency, envelop
 
 
 def whole_program(inputs, outputs, unit, variable_returns):
@@ -32,6 +32,34 @@ def test_equals_the_whole_program(width, kind):
     inputs, outputs = table[:, :width], table[:, width:]
     expected = [[whole_program(inputs, outputs, u, v) for u in range(len(table))] for v in (False, True)]
     assert efficiency(inputs, outputs) == pytest.approx(np.array(expected), abs=1e-7)
+
+
+@pytest.mark.parametrize("kind", ["smooth", "counts"])
+def test_peers_and_slacks_equal_the_textbooks_second_phase(kind):
+    random = np.random.default_rng(3)
+    table = random.lognormal(0, 0.6, (60, 4)) if kind == "smooth" else random.integers(1, 5, (60, 4)) * 1.0
+    found = envelop(table[:, :2], table[:, 2:])
+    signed, typical = table * [1, 1, -1, -1], np.unique(table, axis=0).mean(axis=0)
+    points = signed * np.where([True, True, False, False], found.theta[0, :, None], 1)
+    assert found.mixes @ signed + found.slacks == pytest.approx(points, abs=1e-5)
+    most = [
+        (p / typical).sum() - linprog((signed / typical).sum(axis=1), signed.T, p + 1e-9).fun for p in points
+    ]
+    assert (found.slacks / typical).sum(axis=1) == pytest.approx(most, abs=1e-5)
+    peers = np.unique(found.mixes.indices)
+    assert (found.theta[0, peers] == 1).all()
+    assert not found.slacks[peers].any()
+
+
+def test_a_weakly_efficient_unit_has_a_peer_and_a_slack():
+    found = envelop(np.array([[4.0, 2], [8, 1], [10, 1], [8, 1], [np.nan, 1]]), np.ones((5, 1)))
+    assert found.mixes.toarray()[:4].argmax(axis=1).tolist() == [0, 1, 1, 3]
+    assert found.slacks[2:].ravel() == pytest.approx([2, 0, 0, 0, 0, 0, *[np.nan] * 3], nan_ok=True)
+
+
+def test_where_nobody_makes_anything_nobody_has_a_peer():
+    found = envelop(np.array([[1.0], [2]]), np.zeros((2, 1)))
+    assert (found.theta[0].tolist(), found.mixes.nnz) == ([0, 0], 0)
 
 
 def test_units_of_measure_and_row_order_change_nothing():
