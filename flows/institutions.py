@@ -5,6 +5,7 @@ from tasks.institutions.efficiency import measure_efficiency
 from tasks.institutions.grades import grade_institutions, register_grader
 from tasks.institutions.load import assemble_study, institutions_in, load_study_file, sort_out
 from tasks.institutions.scores import score_institutions
+from tasks.institutions.size import find_size
 from tasks.institutions.training import train_grader
 from tasks.institutions.weights import weigh_outputs
 from tasks.runtime.ingest import load
@@ -26,10 +27,10 @@ def grade_study(dataset: DatasetRun) -> None:
     weights = weigh_outputs(dataset, design.outputs, design.lower_is_better, folder.judgements)
     stage(dataset, validate(dataset, [study, weights], suites.WEIGHTS))
 
-    scores = score_institutions(dataset, study, weights)
+    scores = score_institutions(dataset, study, weights, find_size(dataset, study))
     efficiency = measure_efficiency(dataset, study)
     trained = train_grader(dataset, study, None if design.known_grade else scores)
     champion = register_grader(dataset, trained)
     grades = grade_institutions(dataset, study, weights, scores, efficiency, trained, champion)
-    outputs = [scores, trained, grades]
-    stage(dataset, validate(dataset, outputs, suites.GRADES, suites.TARGETS, given=[study, weights]))
+    outputs = [scores, efficiency, trained, grades]
+    stage(dataset, validate(dataset, outputs, *suites.RESULTS, given=[study, weights]))

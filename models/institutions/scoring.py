@@ -1,6 +1,7 @@
 """Scores and the four grades. Outputs are turned so that more is better, with NaN where empty."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol
 
 import numpy as np
 
@@ -10,44 +11,69 @@ MIN_GROUP_SIZE = 5
 MIN_KNOWN_WEIGHT = 0.5
 
 
+class Ruler(Protocol):
+    """Turns one output into levels from 0 to 1. `own` are the values of some of the peers that made it."""
+
+    def level(self, own: np.ndarray) -> np.ndarray: ...
+
+    def level_at(self, own: np.ndarray, raised: np.ndarray) -> np.ndarray:
+        """The level that each would have with a higher value, if the others stood still."""
+
+    def reach(self, own: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """The least value that gives each the wanted level, or else the best peer's."""
+
+    @property
+    def median(self) -> float | np.ndarray: ...
+
+
 class Ranks:
     """One output among its peers, as rank ÷ count. Ties share their mean rank."""
 
     def __init__(self, peers: np.ndarray) -> None:
-        self.values, ties = np.unique(peers, return_counts=True)
-        self.count = len(peers)
-        self.levels = (ties.cumsum() - (ties - 1) / 2) / self.count
+        self.peers, self.median = np.sort(peers), float(np.median(peers))
+        self.rungs = np.unique(peers)
+        self.rung_levels = self.level_at(self.rungs, self.rungs)
 
-    def level(self, values: np.ndarray) -> np.ndarray:
-        return np.interp(values, self.values, self.levels)
+    def level(self, own: np.ndarray) -> np.ndarray:
+        return self.level_at(own, own) + 0.5 / len(self.peers)
 
-    def reach(self, values: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The least value that a peer has which gives the wanted level, or the best; and its level."""
-        joined = self.levels - 0.5 / self.count  # One fewer below, and one more tied.
-        rung = joined.searchsorted(wanted).clip(max=len(joined) - 1)
-        return self.values[rung], joined[rung]
+    def level_at(self, own: np.ndarray, raised: np.ndarray) -> np.ndarray:
+        # It leaves those below it one fewer, and joins any that it ties with.
+        below, not_above = self.peers.searchsorted(raised, "left"), self.peers.searchsorted(raised, "right")
+        return (below + not_above) / 2 / len(self.peers)
+
+    def reach(self, own: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        return self.rungs.take(self.rung_levels.searchsorted(wanted), mode="clip")
 
 
 class MinMax:
     """One output among its peers, from the least (0) to the greatest (1). All alike is 0.5."""
 
     def __init__(self, peers: np.ndarray) -> None:
-        ordered = np.sort(peers)
+        ordered, self.median = np.sort(peers), float(np.median(peers))
         self.least, self.second, self.greatest = ordered[0], ordered[:2][-1], ordered[-1]
 
-    def level(self, values: np.ndarray) -> np.ndarray:
+    def level(self, own: np.ndarray) -> np.ndarray:
         span = self.greatest - self.least
-        return (values - self.least) / span if span else np.full(len(values), 0.5)
+        return (own - self.least) / span if span else np.full(len(own), 0.5)
 
-    def reach(self, values: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        floor = np.where(values == self.least, self.second, self.least)  # The least takes the floor with it.
+    def level_at(self, own: np.ndarray, raised: np.ndarray) -> np.ndarray:
+        floor = np.minimum(self._floor(own), raised)
+        span = np.maximum(self.greatest, raised) - floor
+        return np.divide(raised - floor, span, out=np.full(len(own), 0.5), where=span > 0)
+
+    def reach(self, own: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         level = wanted.clip(0, 1)
-        return floor * (1 - level) + self.greatest * level, np.where(floor < self.greatest, level, 0.5)
+        return self._floor(own) * (1 - level) + self.greatest * level
+
+    def _floor(self, own: np.ndarray) -> np.ndarray:
+        return np.where(own == self.least, self.second, self.least)  # The least takes the floor with it.
 
 
-Ruler = Ranks | MinMax
 Normalisation = Callable[[np.ndarray], Ruler]
 NORMALISATIONS: dict[str, Normalisation] = {"rank": Ranks, "min-max": MinMax}
+Measure = tuple[np.ndarray, int, Ruler]
+"""Some rows, an output's column, and what those cells are measured by."""
 
 
 def cohorts(groups: np.ndarray) -> np.ndarray:
@@ -56,37 +82,48 @@ def cohorts(groups: np.ndarray) -> np.ndarray:
     return np.where(members[group] >= MIN_GROUP_SIZE, groups, -1)
 
 
-def rulers(
-    outputs: np.ndarray, groups: np.ndarray, normalisation: Normalisation
-) -> Iterator[tuple[np.ndarray, int, Ruler]]:
-    """For each cohort and output: the rows that have a value, the column, and what they are measured by."""
-    cohort_of, is_known = cohorts(groups), np.isfinite(outputs)
-    for cohort in np.unique(cohort_of):
-        members = np.flatnonzero(cohort_of == cohort)
-        for column in range(outputs.shape[1]):
-            rows = members[is_known[members, column]]
-            if len(rows):
-                has_peers = cohort >= 0 and len(rows) >= MIN_GROUP_SIZE
-                yield rows, column, normalisation(outputs[rows if has_peers else is_known[:, column], column])
+def comparisons(is_known: np.ndarray, groups: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each cohort: its rows that have a value, and the rows that they are compared with."""
+    cohort_of = cohorts(groups)
+    for cohort in np.unique(cohort_of[is_known]):
+        rows = np.flatnonzero(is_known & (cohort_of == cohort))
+        yield rows, rows if cohort >= 0 and len(rows) >= MIN_GROUP_SIZE else np.flatnonzero(is_known)
 
 
-def normalise(outputs: np.ndarray, groups: np.ndarray, normalisation: Normalisation) -> np.ndarray:
-    """(rows, outputs), (rows,) -> levels from 0 to 1 (rows, outputs)."""
+def measures(outputs: np.ndarray, groups: np.ndarray, normalisation: Normalisation) -> list[Measure]:
+    """The paper's: each output as it stands, against its cohort."""
+    return [
+        (rows, column, normalisation(values[peers]))
+        for column, values in enumerate(outputs.T)
+        for rows, peers in comparisons(np.isfinite(values), groups)
+    ]
+
+
+def measure(outputs: np.ndarray, by: Iterable[Measure]) -> np.ndarray:
+    """(rows, outputs) -> levels from 0 to 1 (rows, outputs)."""
     levels = np.full(outputs.shape, np.nan)
-    for rows, column, ruler in rulers(outputs, groups, normalisation):
+    for rows, column, ruler in by:
         levels[rows, column] = ruler.level(outputs[rows, column])
     return levels
 
 
+def normalise(outputs: np.ndarray, groups: np.ndarray, normalisation: Normalisation) -> np.ndarray:
+    return measure(outputs, measures(outputs, groups, normalisation))
+
+
 def shares(levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each row's weights, spread over the outputs that it has. NaN when those weigh under half."""
+    """Each row's weights, spread over the outputs that it has. NaN when those weigh under half.
+
+    `weights` is (outputs,), or (rows, outputs) with 0 where an output does not count for a row.
+    """
     known = np.isfinite(levels) * weights
     total = known.sum(axis=1, keepdims=True)
-    return known / np.where(total >= MIN_KNOWN_WEIGHT - 1e-9, total, np.nan)
+    is_enough = (total > 0) & (total >= MIN_KNOWN_WEIGHT * weights.sum(axis=-1, keepdims=True) - 1e-9)
+    return known / np.where(is_enough, total, np.nan)
 
 
 def score(levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(rows, outputs), (outputs,) -> (rows,). Rounded, so that a score on a cut is not just below it."""
+    """(rows, outputs) -> (rows,). Rounded, so that a score on a cut is not just below it."""
     return (np.nan_to_num(levels) * shares(levels, weights)).sum(axis=1).round(10)
 
 

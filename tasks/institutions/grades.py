@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from tasks.institutions.efficiency import read_efficiency
+from tasks.institutions.scores import Standing
 from tasks.institutions.targets import learnt_grades, read_scores
 from tasks.institutions.weights import Weights
 from tasks.registry.candidate import Champion, TrainedModel
@@ -35,7 +36,7 @@ def grade_institutions(
     context: StepContext,
     assembled: Output,
     weighed: Output[Weights],
-    scored: Output,
+    scored: Output[Standing],
     measured: Output,
     trained: Output[TrainedModel],
     champion: Champion | str,
@@ -47,6 +48,7 @@ def grade_institutions(
     columns = {
         "study_id": [context.dataset] * len(study.ids),
         "institution_id": study.ids,
+        "name": study.names,
         "peer_group": study.peer_groups,
         "known_grade": study.known_grades,
         "empty_inputs": np.isnan(study.columns(design.inputs)).sum(axis=1),
@@ -63,7 +65,9 @@ def grade_institutions(
         "empty_cells": int(np.isnan(study.values).sum()),
         "learnt_grade": "known_grade" if design.known_grade else "grade",
         "grade_order": order,
+        "uses_selection": trained.result.parameters.get("uses_selection"),
         **metrics,
+        **vars(scored.result),
     }
     if isinstance(predictions, str):
         summary["prediction_status"] = predictions

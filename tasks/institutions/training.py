@@ -28,13 +28,15 @@ CARD = """# Grading network of {study}
 
 Predicts {target} ({grades}) from inputs, through one hidden layer of {hidden_units} ReLU units.
 Selection on all {rows:,} graded institutions kept {kept} of {offered} inputs: {kept_names}.
+{verdict}
 
 | Five-fold cross-validation | Accuracy |
 |---|---|
 | This network | {accuracy:.3f} |
 | The commonest grade | {majority_accuracy:.3f} |
 | Logistic regression on the same inputs | {linear_accuracy:.3f} |
-| This network without selection | {unselected_accuracy:.3f} |
+| A network on the selected inputs | {selected_accuracy:.3f} |
+| A network on every input | {unselected_accuracy:.3f} |
 
 Each fold scales and selects on its own training rows. A row that was trained on is graded by the fold that
 held it out. The network describes what goes with a grade in this study, not what causes one.
@@ -84,6 +86,7 @@ def train_grader(context: StepContext, assembled: Output, scored: Output | None)
         "rows": len(rows),
         "offered": len(design.inputs),
         "kept": int(selection.is_kept.sum()),
+        "uses_selection": result.uses_selection,
         "delta": round(selection.delta, 4),
         "hidden_units": result.grader.hidden.shape[1],
         "step": network.STEP,
@@ -91,7 +94,15 @@ def train_grader(context: StepContext, assembled: Output, scored: Output | None)
         "folds": grader.FOLDS,
     }
     kept_names = escape(", ".join(np.array(design.inputs)[selection.is_kept]))
+    verdict = ""
+    if not result.uses_selection:
+        verdict = (
+            "Selection failed its gate, with an accuracy of {selected_accuracy:.1%} against "
+            "{unselected_accuracy:.1%}, so the network takes every input.".format(**metrics)
+        )
+        context.say(verdict)
     card = CARD.format(
+        verdict=verdict,
         study=context.dataset,
         grades=escape(", ".join(labels)),
         kept_names=kept_names,
@@ -106,14 +117,19 @@ def train_grader(context: StepContext, assembled: Output, scored: Output | None)
 
 def _gates(result: "CrossValidation") -> list[Gate]:
     """Clearly better than the commonest grade, and not clearly worse than a linear model."""
-    from models.institutions.grader import lead
+    from models.institutions.grader import SELECTION_TOLERANCE, lead
 
     gain, gain_error = lead(result.is_right["network"], result.is_right["majority"])
     edge, edge_error = lead(result.is_right["network"], result.is_right["linear"])
-    return [
+    gates = [
         Gate("accuracy above the majority class", gain, at_least=max(MARGIN, 2 * gain_error)),
         Gate("accuracy above the linear model", edge, at_least=-max(MARGIN, 2 * edge_error)),
     ]
+    # A selection that fails this gate is not offered: the network on every input takes its place.
+    if result.uses_selection:
+        saved, _ = lead(result.is_right["selected"], result.is_right["unselected"])
+        gates.append(Gate("accuracy above the network with all inputs", saved, at_least=-SELECTION_TOLERANCE))
+    return gates
 
 
 def _write_selection(context: StepContext, inputs: Sequence[str], result: "CrossValidation") -> None:

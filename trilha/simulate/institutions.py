@@ -57,6 +57,17 @@ def simulate_indicators(institutions: int, seed: int = 0) -> dict[str, np.ndarra
     return columns
 
 
+def simulate_size_and_merit(institutions: int, seed: int = 0, power: float = 1) -> dict[str, np.ndarray]:
+    """Three counts that are `staff` to a power, times a `merit` that has nothing to do with size."""
+    random = np.random.default_rng(seed)
+    staff, merit = np.ceil(random.lognormal(6, 0.8, institutions)), random.lognormal(0, 0.3, institutions)
+    expected = 400 * (staff / 400) ** power * merit
+    return {"staff": staff, "merit": merit} | {
+        name: random.poisson(per_head * expected * random.lognormal(0, 0.1, institutions)).astype(float)
+        for name, per_head in (("papers", 3), ("theses", 0.4), ("graduates", 2))
+    }
+
+
 def write_study(folder: Path, institutions: int = 300, seed: int = 0, costs: Sequence[str] = COSTS) -> None:
     """Fill a folder of inbox/institutions/. `costs` are the inputs that efficiency is measured on."""
     folder.mkdir(parents=True, exist_ok=True)

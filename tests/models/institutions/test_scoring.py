@@ -55,6 +55,11 @@ def test_a_grade_is_unstable_only_where_outputs_disagree_near_a_cut():
     assert share == pytest.approx([1, 0.75, nan], nan_ok=True)
 
 
+def test_an_output_that_does_not_apply_is_no_gap():
+    levels, weights = np.array([[nan, 1, 0.4], [nan, nan, 0.4]]), np.array([[0, 0.3, 0.1]] * 2)
+    assert scoring.score(levels, weights) == pytest.approx([0.85, nan], nan_ok=True)
+
+
 @pytest.mark.parametrize("normalisation", [Ranks, MinMax])
 def test_targets_reach_the_next_grade_when_the_study_is_scored_again(normalisation):
     random = np.random.default_rng(0)
@@ -62,7 +67,8 @@ def test_targets_reach_the_next_grade_when_the_study_is_scored_again(normalisati
     outputs[::7, 2] = nan
     groups, weights = np.array([0] * 24 + [1] * 23 + [2, 2, -1]), np.array([0.5, 0.3, 0.2])
     grades = graded(outputs, groups, normalisation, weights)
-    advice = improvements(outputs, groups, normalisation, weights)
+    measures = scoring.measures(outputs, groups, normalisation)
+    advice = improvements(outputs, measures, weights, np.full(outputs.shape, 1e9))
 
     def grade_with(row, columns, values):
         changed = outputs.copy()
@@ -78,5 +84,6 @@ def test_targets_reach_the_next_grade_when_the_study_is_scored_again(normalisati
             if np.isnan(target):
                 assert grade_with(row, column, np.nanmax(peers)) == grades[row]
             else:
-                less = peers[peers < target].max() if normalisation is Ranks else target - 1e-6
+                step = 1 if column == 0 else 1e-6  # A count's target is a whole number.
+                less = peers[peers < target].max() if normalisation is Ranks else target - step
                 assert grade_with(row, column, target) > grades[row] == grade_with(row, column, less)

@@ -38,7 +38,19 @@ def _names(value: Any) -> list[str]:
     return [name for name in map(_name, listed) if name]
 
 
+def _condition(value: Any) -> Any:
+    """true for always, a column that must be filled, or columns and the values that they may have."""
+    if isinstance(value, dict):
+        return {column: _listed(each) for column, each in value.items()}
+    return {} if value is True else {column: [] for column in _names(_listed(value))}
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Condition = Annotated[dict[str, Names], BeforeValidator(_condition)]
 OptionalName = Annotated[str | None, BeforeValidator(lambda value: (value and _name(value)) or None)]
 
 
@@ -46,9 +58,14 @@ class StudyDesign(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     id: Names = ()
+    name: Names = ()
     inputs: Names
     outputs: Names
     lower_is_better: Names = ()
+    size: OptionalName = None
+    rates: Names = ()
+    applies_when: dict[str, Condition] = {}
+    """For an output: columns, and the values that each may have. With none listed, any but 0 or no."""
     peer_group: OptionalName = None
     known_grade: OptionalName = None
     grade_order: tuple[Names, ...] = ()
@@ -60,7 +77,12 @@ class StudyDesign(BaseModel):
 
     @property
     def indicators(self) -> list[str]:
-        return list(dict.fromkeys([*self.inputs, *self.outputs]))
+        return list(dict.fromkeys([*self.inputs, *self.outputs, *filter(None, [self.size])]))
+
+    @property
+    def resources(self) -> list[str]:
+        """The inputs that are not outputs too."""
+        return [name for name in self.inputs if name not in self.outputs]
 
     @property
     def grade_labels(self) -> list[str]:
@@ -78,7 +100,14 @@ class StudyDesign(BaseModel):
     @classmethod
     def _each_a_list(cls, value: Any) -> Any:
         grades = value if isinstance(value, list | tuple) else _names(value)
-        return [grade if isinstance(grade, list) else [grade] for grade in grades]
+        return [_listed(grade) for grade in grades]
+
+    @field_validator("applies_when", mode="before")
+    @classmethod
+    def _by_output(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            raise ValueError('write an output and its column, as in { theses = "doctorate_since" }')
+        return value
 
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
@@ -92,6 +121,14 @@ class StudyDesign(BaseModel):
         _require_distinct("grade_order", [grade for merged in self.grade_order for grade in merged])
         self.lower_is_better = _among("lower_is_better", self.lower_is_better, "outputs", self.outputs)
         self.efficiency_inputs = _among("efficiency_inputs", self.efficiency_inputs, "inputs", self.inputs)
+        self.rates = _among("rates", self.rates, "outputs", self.outputs)
+        self.applies_when = {
+            _among("applies_when", [name], "outputs", self.outputs)[0]: condition
+            for name, condition in self.applies_when.items()
+        }
+        self.size = self.size and (match(self.size, list({*self.inputs, *self.outputs})) or self.size)
+        if self.outputs == (self.size,):
+            raise ValueError(f"size names {self.size}, the only output, which would be judged against itself")
         both = [name for name in self.inputs if name in self.outputs]
         if both and not self.known_grade:
             raise ValueError(

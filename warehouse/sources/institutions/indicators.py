@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from warehouse.sources.institutions.design import MAX_GRADES, StudyDesign, match
 from warehouse.sources.institutions.judgements import TOTALS
 
 MAX_INSTITUTIONS = 50_000
+NAME_TITLES = ("name", "nome", "nombre")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Institution:
     peer_group: str | None
     known_grade: str | None
     values: tuple[float | None, ...]  # of StudyDesign.indicators
+    inapplicable: tuple[str, ...]  # the outputs that applies_when rules out
+    name: str | None = field(compare=False)
 
 
 def count_rows(path: Path, shown: str) -> int:
@@ -77,7 +80,13 @@ def read_institutions(
 
 def _rows(table: InputTable, design: StudyDesign) -> list[tuple[int, str, Institution]]:
     column = _columns(table, design)
-    rows = table.read(list(dict.fromkeys([*table.columns[:1], *column.values()])))
+    named_by = [_column(table, name) for name in design.name] or [
+        each for each, title in table.titles.items() if key(title) in NAME_TITLES
+    ][:1]
+    deciding = {name: _column(table, name) for when in design.applies_when.values() for name in when}
+    rows = table.read(
+        list(dict.fromkeys([*table.columns[:1], *column.values(), *named_by, *deciding.values()]))
+    )
     lines = rows[LINE].to_numpy()
     _reject_asides(table, rows, [column[name] for name in design.id], [column[n] for n in design.indicators])
     rows = rows.filter(~np.isin(lines, table.rejected_lines))
@@ -94,28 +103,36 @@ def _rows(table: InputTable, design: StudyDesign) -> list[tuple[int, str, Instit
     groups, grades = (
         _labels(rows, name and column[name]) for name in (design.peer_group, design.known_grade)
     )
-    institutions = map(Institution, groups, grades, zip(*values, strict=True))
+    inapplicable = _inapplicable(rows, design, deciding)
+    institutions = map(
+        Institution, groups, grades, zip(*values, strict=True), inapplicable, _names(rows, named_by)
+    )
     bad = set(table.rejected_lines.tolist())
     return [row for row in zip(lines.tolist(), identities, institutions, strict=True) if row[0] not in bad]
 
 
 def _columns(table: InputTable, design: StudyDesign) -> dict[str, str]:
-    """The table's column for each name in study.toml."""
-    by_title = {title: column for column, title in table.titles.items()}
+    """The table's column for each id, indicator, group and grade in study.toml."""
     columns: dict[str, str] = {}
     for name in filter(None, [*design.id, *design.indicators, design.peer_group, design.known_grade]):
-        title = match(name, list(by_title))
-        if title is None:
-            raise InputError(
-                table.name,
-                f"it has no column {name}, which study.toml names.",
-                f"{suggestion(name, list(by_title))}Spell it the same way in both files.",
-            )
-        if twin := next((n for n in columns if columns[n] == by_title[title] and n != name), None):
-            cause = f"study.toml calls the column {title} both {twin} and {name}."
+        column = _column(table, name)
+        if twin := next((n for n in columns if columns[n] == column and n != name), None):
+            cause = f"study.toml calls the column {table.titles[column]} both {twin} and {name}."
             raise InputError(table.name, cause, "Spell it one way in study.toml.")
-        columns[name] = by_title[title]
+        columns[name] = column
     return columns
+
+
+def _column(table: InputTable, name: str) -> str:
+    by_title = {title: column for column, title in table.titles.items()}
+    title = match(name, list(by_title))
+    if title is None:
+        raise InputError(
+            table.name,
+            f"it has no column {name}, which study.toml names.",
+            f"{suggestion(name, list(by_title))}Spell it the same way in both files.",
+        )
+    return by_title[title]
 
 
 def _reject_asides(table: InputTable, rows: pa.Table, ids: list[str], indicators: list[str]) -> None:
@@ -151,6 +168,26 @@ def _labels(rows: pa.Table, column: str | None) -> list[str | None]:
     return [None if text is None or cells.is_missing(text) else " ".join(text.split()) for text in texts]
 
 
+def _names(rows: pa.Table, columns: list[str]) -> list[str | None]:
+    parts = [_labels(rows, column) for column in columns] or [_labels(rows, None)]
+    return [" / ".join(filter(None, each)) or None for each in zip(*parts, strict=True)]
+
+
+def _inapplicable(rows: pa.Table, design: StudyDesign, columns: dict[str, str]) -> list[tuple[str, ...]]:
+    def meets(label: str | None, allowed: set[str | float]) -> bool:
+        return label is not None and (
+            _likeness(label) in allowed if allowed else cells.boolean(label) is not False
+        )
+
+    applies = {output: np.ones(rows.num_rows, dtype=bool) for output in design.applies_when}
+    for output, condition in design.applies_when.items():
+        for name, values in condition.items():
+            labels, allowed = _labels(rows, columns[name]), {*map(_likeness, values)}
+            verdicts = {label: meets(label, allowed) for label in set(labels)}
+            applies[output] &= np.array([verdicts[label] for label in labels], dtype=bool)
+    return [tuple(output for output in applies if not applies[output][row]) for row in range(rows.num_rows)]
+
+
 def _likeness(label: str) -> str | float:
     """Equal for 'Três' and 'tres', or 4 and 4.0, but not for A and A+."""
     number = grade_number(label)
@@ -181,7 +218,9 @@ def _with_one_spelling(
             where, cause, "Name a column of grades rather than scores, or merge some in grade_order."
         )
     return {
-        identity: Institution(groups.get(i.peer_group or ""), grades.get(i.known_grade or ""), i.values)
+        identity: replace(
+            i, peer_group=groups.get(i.peer_group or ""), known_grade=grades.get(i.known_grade or "")
+        )
         for identity, i in found.items()
     }
 
@@ -211,4 +250,15 @@ def _require_substance(where: str, institutions: list[Institution], design: Stud
         if all(value is None for value in values):
             raise InputError(
                 where, f"every cell of {name} is empty.", "Fill it, or take it out of study.toml."
+            )
+        if name == design.size and len({value for value in values if value and value > 0}) < 2:
+            cause = f"size names {name}, which does not have two different values above zero."
+            raise InputError(
+                where, cause, "Name a count, such as staff or pupils, or take size out of study.toml."
+            )
+    for output, condition in design.applies_when.items():
+        if all(output in institution.inapplicable for institution in institutions):
+            cause = f"by applies_when, {output} applies to no institution."
+            raise InputError(
+                where, cause, f"Write the values of {', '.join(condition)} as the table has them."
             )

@@ -25,9 +25,11 @@ class Study:
 
     design: StudyDesign
     ids: list[str]
+    names: list[str | None]
     peer_groups: list[str | None]
     known_grades: list[str | None]
     values: np.ndarray  # (institutions, StudyDesign.indicators)
+    applies: np.ndarray  # (institutions, StudyDesign.outputs)
 
     @classmethod
     def open(cls, output: Output) -> "Study":
@@ -38,10 +40,14 @@ class Study:
         columns = pc.index_in(cells["indicator"], pa.array(design.indicators))
         values = np.empty((institutions.num_rows, len(design.indicators)))
         values[rows.to_numpy(), columns.to_numpy()] = cells["value"].to_numpy()
-        ids, groups, grades = (
-            institutions[name].to_pylist() for name in ("institution_id", "peer_group", "known_grade")
+        # An older store has no names, and no outputs that do not apply.
+        listed = institutions.to_pylist()
+        ids, names, groups, grades, ruled_out = (
+            [row.get(column) for row in listed]
+            for column in ("institution_id", "name", "peer_group", "known_grade", "inapplicable")
         )
-        return cls(design, ids, groups, grades, values)
+        applies = np.array([[name not in (outs or ()) for name in design.outputs] for outs in ruled_out])
+        return cls(design, ids, names, groups, grades, values, applies)
 
     def columns(self, names: Sequence[str]) -> np.ndarray:
         return self.values[:, [self.design.indicators.index(name) for name in names]]
@@ -50,6 +56,11 @@ class Study:
     def directions(self) -> np.ndarray:
         """-1 for each output where less is better, else 1."""
         return np.array([-1 if name in self.design.lower_is_better else 1 for name in self.design.outputs])
+
+    @property
+    def outputs(self) -> np.ndarray:
+        """Turned so that more is better, and NaN where they do not apply."""
+        return np.where(self.applies, self.columns(self.design.outputs) * self.directions, np.nan)
 
     @property
     def group_numbers(self) -> np.ndarray:
@@ -70,11 +81,10 @@ def write_study(
 def by_indicator(study_id: str, ids: list[str], indicators: Sequence[str], **columns: Any) -> pa.Table:
     """One row for each institution and indicator, from columns flattened in that order."""
     rows, places = np.indices((len(ids), len(indicators))).reshape(2, -1)
-    return pa.table(
-        {
-            "study_id": pa.repeat(study_id, len(rows)),
-            "institution_id": pa.array(ids).take(rows),
-            "indicator": pa.array(indicators).take(places),
-            **columns,
-        }
-    )
+    return of_rows(study_id, ids, rows, indicator=pa.array(indicators).take(places), **columns)
+
+
+def of_rows(study_id: str, ids: list[str], rows: np.ndarray, **columns: Any) -> pa.Table:
+    """These columns, beside the ids of the institutions at `rows`."""
+    keys = {"study_id": pa.repeat(study_id, len(rows)), "institution_id": pa.array(ids).take(rows)}
+    return pa.table(keys | columns)

@@ -68,6 +68,29 @@ def test_known_grades_have_one_spelling(read, order, grades, expected):
 
 
 @pytest.mark.parametrize(
+    ("line", "names"), [("", ["North", None]), ('name = ["nome", "city"]', ["North / Natal", "Recife"])]
+)
+def test_a_name_is_found_or_made_of_several_columns(read, line, names):
+    found, _ = read(STUDY + line, "school,Nome,city,staff,papers\na,North,Natal,1,1\nb,,Recife,1,1\n")
+    assert [i.name for i in found.values()] == names
+
+
+@pytest.mark.parametrize(
+    ("when", "applies"),
+    [
+        ('"Doctorate"', [True, False, False, False]),
+        ('{ kind = ["academic", "mixed"] }', [True, True, False, False]),
+        ("{ doctorate = 1975 }", [True, False, False, False]),
+        ("true", [True] * 4),
+    ],
+)
+def test_an_output_applies_where_the_study_says(read, when, applies):
+    table = "staff,papers,doctorate,kind\n1,1,1975.0,Academic\n1,1,,Mixed\n1,1,0,Other\n1,1,não,\n"
+    found, _ = read(f"{ROLES}[applies_when]\nPapers = {when}", table)
+    assert [not i.inapplicable for i in found.values()] == applies
+
+
+@pytest.mark.parametrize(
     ("study", "tables", "message"),
     [
         (
@@ -81,6 +104,13 @@ def test_known_grades_have_one_spelling(read, order, grades, expected):
         (STUDY.replace('"staff"', '"staff", "papers"'), [TABLE], "both an input and an output"),
         (STUDY.replace('"staff"', '"staff", "Papers"'), [TABLE], "both Papers and papers"),
         (STUDY + 'lower_is_better = ["staff"]', [TABLE], "not among the outputs"),
+        (STUDY + 'rates = ["staff"]', [TABLE], "rates names staff, which is not among the outputs"),
+        (STUDY + 'size = "staf"', [TABLE], "Did you mean staff"),
+        (STUDY + 'size = "papers"', [TABLE], "judged against itself"),
+        (STUDY + 'size = "staff"', [TABLE.replace("10,", "0,")], "two different values above zero"),
+        (STUDY + 'applies_when = { staff = "school" }', [TABLE], "applies_when names staff"),
+        (STUDY + "applies_when = { papers = { staff = 5 } }", [TABLE], "papers applies to no institution"),
+        (STUDY + 'applies_when = "staff"', [TABLE], "write an output and its column"),
         (STUDY + 'known_grade = "staff"', [TABLE], "no other role"),
         (STUDY + 'known_grade = "school"\ngrade_order = [3]', [TABLE], "grade_order does not list"),
         (STUDY, [TABLE + "7,21,\n"], "line 3 and table0.csv, line 4: both have the id 7"),
