@@ -1,12 +1,19 @@
 """What a page is made of. `templates/blocks.html` draws each block, and escapes all its text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import duckdb
 
+from tasks.runtime.fingerprint import fingerprint
 from warehouse.store.manifest import DatasetState
+
+
+def page_name(dataset: str, kind: str = "dataset") -> str:
+    plain = re.sub(r"[^a-z0-9-]", "_", dataset.lower())[:80]
+    return f"{kind}-{plain}.html" if plain == dataset else f"{kind}-{plain}-{fingerprint(dataset)[:6]}.html"
 
 
 @dataclass(frozen=True)
@@ -16,6 +23,11 @@ class Subject:
     dataset: str
     state: DatasetState
     connection: duckdb.DuckDBPyConnection
+
+    @property
+    def folder(self) -> str:
+        """Where the pages that its pipeline's `subpages` gives lie, from its own page."""
+        return page_name(self.dataset).removesuffix(".html")
 
     def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         """A query of warehouse.duckdb. A report never opens restricted.duckdb."""
@@ -62,6 +74,8 @@ class DataTable:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     folded: str | None = None
+    scrolls: bool = False
+    """Whether it keeps to the height of the screen."""
 
     @property
     def is_numeric(self) -> list[bool]:

@@ -15,11 +15,11 @@ def render_sections(sections: Iterable[Section]) -> Markup:
 
 
 def render_page(title: str, subtitle: str, links: Sequence[Link], body: Markup) -> str:
-    return (
-        _environment()
-        .get_template("page.html")
-        .render(title=title, subtitle=subtitle, links=links, body=body)
-    )
+    return render("page.html", title=title, subtitle=subtitle, links=links, body=body)
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
 
 
 def shown(value: object) -> str:
@@ -40,6 +40,7 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
     environment.filters["shown"] = shown
     environment.globals["kind"] = lambda value: type(value).__name__

@@ -1,22 +1,50 @@
-"""A study's page: weights, grades, selection, the network and efficiency."""
+"""A study's page: grades, weights, selection, the network and efficiency. Then each institution's."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tasks.reports.blocks import Bars, DataTable, Figures, Matrix, Notice, Section, Subject
+from tasks.reports.blocks import (
+    Badge,
+    Bars,
+    DataTable,
+    Figures,
+    Link,
+    Matrix,
+    Notice,
+    Section,
+    Subject,
+    page_name,
+)
 from tasks.reports.charts import Chart, Series
-from warehouse.schema.institutions import GRADES
+from tasks.reports.institution_page.layout import file_name, linked_pages
+from tasks.reports.institution_page.phrases import ENGLISH, PORTUGUESE
+from tasks.reports.institution_page.reading import read_study
+from tasks.reports.institution_page.wording import STABLE, label
+from warehouse.database import Row, named_rows
+from warehouse.schema.institutions import FOR_SIZE, GRADES
 
-LISTED, PLOTTED, BINS = 200, 1500, 20
-OF_STUDY = "FROM marts.institution_grades WHERE study_id = ?"
+PLOTTED, BINS = 1500, 20
+TONES = dict(zip(GRADES, ("bad", "warn", "good", "good"), strict=True))
 
 
 def sections(subject: Subject) -> Iterator[Section]:
-    yield _grades(subject)
+    [study] = named_rows(subject.connection, "FROM marts.studies WHERE study_id = ?", [subject.dataset])
+    suffix = FOR_SIZE if study["leading_score"] == "score_for_size" else ""
+    lowest_first = (
+        f"FROM marts.institution_grades WHERE study_id = ? ORDER BY score{suffix}, score, institution_id"
+    )
+    institutions = named_rows(subject.connection, lowest_first, [subject.dataset])
+    yield _every_institution(subject, study, institutions, suffix)
+    yield _grades(institutions, suffix)
+    yield from _size(study, institutions)
     yield _weights(subject)
     yield from _selection(subject)
-    yield _network(subject)
-    yield from _efficiency(subject)
+    yield _network(study, institutions)
+    yield from _efficiency(institutions, suffix)
+
+
+def subpages(subject: Subject) -> Iterator[tuple[str, str]]:
+    return linked_pages(read_study(subject.connection, subject.dataset), f"../{page_name(subject.dataset)}")
 
 
 def _rows(subject: Subject, sql: str) -> list[tuple]:
@@ -28,32 +56,77 @@ def _histogram(name: str, values: Sequence[float]) -> Series:
     return Series(name, [(at + 0.5) / BINS for at in range(BINS)], [counts[at] for at in range(BINS)], "bars")
 
 
-def _grades(subject: Subject) -> Section:
-    rows = _rows(
-        subject,
-        "SELECT institution_id, score, grade, grade_stability, versus_inputs, held_back_by, efficiency "
-        f"{OF_STUDY} AND score IS NOT NULL ORDER BY score DESC, institution_id",
-    )
-    counts = Counter(row[2] for row in rows)
-    drags = Counter(row[5] for row in rows if row[5])
-    header = [
-        "Institution",
-        "Score",
-        "Grade",
-        "Stability",
-        "Against its inputs",
-        "Held back by",
-        "Efficiency",
+def _every_institution(subject: Subject, study: Row, institutions: list[Row], suffix: str) -> Section:
+    folder = subject.folder
+    columns = {"Score": "score" + suffix, "Held back by": "held_back_by" + suffix}
+    if study["outputs_for_size"]:
+        columns |= {"Paper's grade": "grade"} if suffix else {"Grade for size": "grade_for_size"}
+    columns |= {"Against its inputs": "versus_inputs", "Efficiency": "efficiency"}
+    rows = [
+        [
+            Link(label(row), f"{folder}/{file_name(ENGLISH['tag'], row['institution_id'])}"),
+            Badge(grade, TONES[grade]) if (grade := row["grade" + suffix]) else None,
+            Link(PORTUGUESE["language"], f"{folder}/{file_name(PORTUGUESE['tag'], row['institution_id'])}"),
+            *(row[column] for column in columns.values()),
+        ]
+        for row in institutions
     ]
+    lead = f"All {len(rows):,}, from the lowest score up. Each has a page with its advice."
+    if suffix:
+        lead += f" The paper's score mostly follows {study['size_indicator']}, so these are grades for size."
+    header = ["Institution", "Grade for size" if suffix else "Grade", "Page in", *columns]
+    return Section("Institutions", lead, [DataTable(header, rows, scrolls=True)])
+
+
+def _grades(institutions: list[Row], suffix: str) -> Section:
+    def column(name: str) -> list:
+        return [row[name + suffix] for row in institutions if row[name + suffix] is not None]
+
+    scores, counts = column("score"), Counter(column("grade"))
+    unstable = sum(share < STABLE for share in column("grade_stability"))
     return Section(
-        "Grades",
-        f"{len(rows):,} institutions have a score. {sum(row[3] < 0.8 for row in rows):,} of them keep their "
+        "Grades for size" if suffix else "Grades",
+        f"{len(scores):,} institutions have a score. {unstable:,} of them keep their "
         "grade less than four times in five when the judgements shift by a step.",
         [
             Figures([(grade.capitalize(), counts[grade]) for grade in GRADES]),
-            Chart("Scores", "Score", "Institutions", [_histogram("Score", [r[1] for r in rows])], (0, 1)),
-            Bars("The output on which institutions lose the most", drags.most_common()),
-            DataTable(header, rows[:LISTED], folded=f"Show the {min(LISTED, len(rows)):,} highest scores"),
+            Chart("Scores", "Score", "Institutions", [_histogram("Score", scores)], (0, 1)),
+            Bars(
+                "The output on which institutions lose the most",
+                Counter(column("held_back_by")).most_common(),
+            ),
+        ],
+    )
+
+
+def _size(study: Row, institutions: list[Row]) -> Iterator[Section]:
+    if not study["outputs_for_size"]:
+        return
+    size = study["size_indicator"]
+    sized = sorted((row for row in institutions if row["size"]), key=lambda row: row["size"])
+    plotted = sized[:: len(sized) // PLOTTED + 1]
+    sizes = [row["size"] for row in plotted]
+    charts = [
+        Chart(
+            title,
+            size,
+            "Score",
+            [Series(title, sizes, [row[name] for row in plotted], "points")],
+            None,
+            (0, 1),
+        )
+        for title, name in (("The paper's score", "score"), ("Score for size", "score_for_size"))
+    ]
+    pairs = Counter((row["grade"], row["grade_for_size"]) for row in institutions)
+    counts = [[pairs[papers, fair] for fair in GRADES] for papers in GRADES]
+    yield Section(
+        "Size",
+        f"Size is {size}. Its rank correlation is {study['size_correlation']:.2f} with the paper's score, "
+        f"and {study['size_correlation_for_size']:.2f} with the score for size, which judges these against "
+        f"institutions of like size: {', '.join(study['outputs_for_size'])}.",
+        [
+            *charts,
+            Matrix("The paper's grade (rows) and the grade for size (columns)", GRADES, GRADES, counts),
         ],
     )
 
@@ -118,31 +191,32 @@ def _selection(subject: Subject) -> Iterator[Section]:
     )
 
 
-def _network(subject: Subject) -> Section:
-    ((status, learnt, order, *accuracies),) = _rows(
-        subject,
-        "SELECT prediction_status, learnt_grade, grade_order, accuracy, majority_accuracy, linear_accuracy, "
-        "unselected_accuracy FROM marts.studies WHERE study_id = ?",
-    )
-    names = ("Network", "Majority class", "Linear model", "Network on every input")
+def _network(study: Row, institutions: list[Row]) -> Section:
+    status, order = study["prediction_status"], study["grade_order"]
+    names = {
+        "Network": "accuracy",
+        "Majority class": "majority_accuracy",
+        "Linear model": "linear_accuracy",
+        "Network on every input": "unselected_accuracy",
+    }
     blocks: list[object] = [] if status == "ok" else [Notice(f"No grade is predicted: {status}.", "warn")]
-    if accuracies[0] is not None:
-        blocks.append(Bars("Cross-validated accuracy", list(zip(names, accuracies, strict=True))))
+    if study["uses_selection"] is False:
+        names["Network on the selected inputs"] = "selected_accuracy"
+        blocks.append(Notice("Selection cost accuracy, so the network takes every input.", "warn"))
+    if study["accuracy"] is not None:
+        blocks.append(Bars("Cross-validated accuracy", [(name, study[of]) for name, of in names.items()]))
     if status == "ok":
-        column = "known_grade" if learnt == "known_grade" else "grade"
-        pairs = Counter(_rows(subject, f"SELECT {column}, predicted_grade {OF_STUDY}"))
+        pairs = Counter((row[study["learnt_grade"]], row["predicted_grade"]) for row in institutions)
         counts = [[pairs[actual, predicted] for predicted in order] for actual in order]
         blocks.append(Matrix("Grade (rows) and predicted grade (columns)", order, order, counts))
-    lead = "Each grade is predicted from the institution's inputs, by a network that did not see it."
+    learnt = "known grade" if study["learnt_grade"] == "known_grade" else "grade by the paper's score"
+    lead = f"Each institution's {learnt} is predicted from its inputs, by a network that did not see it."
     return Section("Grades from inputs", lead, blocks)
 
 
-def _efficiency(subject: Subject) -> Iterator[Section]:
-    rows = _rows(
-        subject,
-        f"SELECT efficiency, variable_returns_efficiency, score {OF_STUDY} AND efficiency IS NOT NULL "
-        "ORDER BY score, institution_id",
-    )
+def _efficiency(institutions: list[Row], suffix: str) -> Iterator[Section]:
+    columns = ("efficiency", "variable_returns_efficiency", "score" + suffix)
+    rows = [[row[name] for name in columns] for row in institutions if row["efficiency"] is not None]
     if not rows:
         return
     constant, variable, scores = zip(*rows, strict=True)

@@ -1,8 +1,8 @@
-"""Write a release's `reports/`: an overview, and for each dataset a page and its Data Docs."""
+"""Write a release's `reports/`: an overview, and for each dataset a page, its Data Docs and any subpages."""
 
 import json
 import logging
-import re
+import os
 import shutil
 from collections.abc import Callable, Iterable
 from importlib import import_module
@@ -13,27 +13,30 @@ from typing import Any
 from markupsafe import Markup
 
 from tasks.reports import overview
-from tasks.reports.blocks import Link, Notice, Section, Subject
+from tasks.reports.blocks import Link, Notice, Section, Subject, page_name
 from tasks.reports.html import render_page, render_sections
 from tasks.runtime.fingerprint import code_fingerprint, fingerprint
 from warehouse.database import read_only
 from warehouse.errors import explain
 from warehouse.schema.meta import CHECK_RESULTS
 from warehouse.store.manifest import Manifest
-from warehouse.store.outputs import Output
+from warehouse.store.outputs import Output, remove
 from warehouse.store.status import STATUS_FILE, read_status, refused_checks
-from warehouse.store.workspace import Workspace, database_name, write_text
+from warehouse.store.workspace import Workspace, database_name, flush, write_text
 
 FAULT = "fault.txt"
 HOME = Link("Overview", "index.html")
+Pages = Iterable[tuple[str, str]]
+"""Each one's file name and HTML."""
 
 
 class Fragments:
     """HTML kept in the store between releases, under a fingerprint of all that it shows."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.folder = workspace.store / "reports"
-        self.folder.mkdir(exist_ok=True)
+        self.folder, self.subpages = workspace.store / "reports", workspace.store / "subpages"
+        for folder in (self.folder, self.subpages):
+            folder.mkdir(exist_ok=True)
         self.used: set[Path] = set()
         self.templates = [
             file.read_text() for file in sorted(Path(__file__).with_name("templates").iterdir())
@@ -41,24 +44,44 @@ class Fragments:
 
     def get(self, identity: object, draw: Callable[[Any], Any], subject: object) -> Markup:
         """`draw(subject)` gives HTML, or sections."""
-        code = [code_fingerprint(draw), code_fingerprint(render_sections), self.templates]
-        file = self.folder / f"{fingerprint([code, identity])}.html"
+        file = self.folder / f"{self._fingerprint(identity, draw)}.html"
         if not file.exists():
             drawn = draw(subject)
             write_text(file, drawn if isinstance(drawn, str) else render_sections(drawn))
         self.used.add(file)
         return Markup(file.read_text(encoding="utf-8"))
 
+    def get_folder(self, identity: object, draw: Callable[[Any], Pages], subject: object) -> Path:
+        """A folder of the pages that `draw(subject)` gives. It appears whole or not at all."""
+        folder = self.subpages / self._fingerprint(identity, draw)
+        if not folder.exists():
+            draft = self.subpages / "draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            _write(draft, draw(subject))
+            flush(draft)
+            draft.rename(folder)
+        self.used.add(folder)
+        return folder
+
     def sweep(self) -> None:
         for file in set(self.folder.iterdir()) - self.used:
             file.unlink()
+        for folder in set(self.subpages.iterdir()) - self.used:
+            remove(folder)
+
+    def _fingerprint(self, identity: object, draw: Callable[[Any], Any]) -> str:
+        code = [code_fingerprint(draw), code_fingerprint(render_sections), self.templates]
+        return fingerprint([code, identity])
 
 
 def write_report(workspace: Workspace, manifest: Manifest, release: Path) -> None:
     """The whole report, or one page that says why there is none: a picture must not hold back the tables."""
     folder = release / "reports"
     try:
-        _write(folder, _pages(workspace, manifest, release))
+        pages, subpages = _pages(workspace, manifest, release)
+        _write(folder, pages.items())
+        for name, stored in subpages.items():
+            shutil.copytree(stored, folder / name, copy_function=_link)
         write_overview(workspace, manifest, release)
     except OSError:
         raise
@@ -68,7 +91,7 @@ def write_report(workspace: Workspace, manifest: Manifest, release: Path) -> Non
         section = Section("No report", "The tables of this release are whole.", [Notice(fault)])
         shutil.rmtree(folder, ignore_errors=True)
         page = render_page("Release report", manifest.release_id, [], render_sections([section]))
-        _write(folder, {HOME.target: page, FAULT: fault})
+        _write(folder, {HOME.target: page, FAULT: fault}.items())
 
 
 def write_overview(workspace: Workspace, manifest: Manifest, release: Path) -> None:
@@ -86,18 +109,23 @@ def write_overview(workspace: Workspace, manifest: Manifest, release: Path) -> N
     )
 
 
-def page_name(dataset: str, kind: str = "dataset") -> str:
-    plain = re.sub(r"[^a-z0-9-]", "_", dataset.lower())[:80]
-    return f"{kind}-{plain}.html" if plain == dataset else f"{kind}-{plain}-{fingerprint(dataset)[:6]}.html"
-
-
-def _write(folder: Path, pages: dict[str, str]) -> None:
+def _write(folder: Path, pages: Pages) -> None:
     folder.mkdir()
-    for name, page in pages.items():
+    for name, page in pages:
         (folder / name).write_text(page, encoding="utf-8")
 
 
-def _pages(workspace: Workspace, manifest: Manifest, release: Path) -> dict[str, str]:
+def _link(source: str, target: str) -> None:
+    """Releases share their unchanged subpages, where the file system lets them."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def _pages(workspace: Workspace, manifest: Manifest, release: Path) -> tuple[dict[str, str], dict[str, Path]]:
+    """HTML by file name, and the store's folders of subpages by the name that each has in the report."""
+    subpages = {}
     fragments, pages, subtitle = Fragments(workspace), {}, f"Release {manifest.release_id}"
     erasure = workspace.ledger.last("erasure")
     with read_only(release / database_name(restricted=False)) as connection:
@@ -107,7 +135,10 @@ def _pages(workspace: Workspace, manifest: Manifest, release: Path) -> dict[str,
             # A pipeline's own sections are in the module of its name.
             if find_spec(module := f"{__package__}.{state.pipeline}"):
                 identity = [name, state.outputs, erasure and erasure["event_id"]]
-                body = fragments.get(identity, import_module(module).sections, subject) + body
+                drawing = import_module(module)
+                body = fragments.get(identity, drawing.sections, subject) + body
+                if hasattr(drawing, "subpages"):
+                    subpages[subject.folder] = fragments.get_folder(identity, drawing.subpages, subject)
             links = [HOME, Link("Data checks", page_name(name, "checks"))]
             pages[page_name(name)] = render_page(name, subtitle, links, body)
     refused = refused_checks(workspace)
@@ -122,7 +153,7 @@ def _pages(workspace: Workspace, manifest: Manifest, release: Path) -> dict[str,
             f"Data checks of {name}", subtitle, links, render_sections(sections)
         )
     fragments.sweep()
-    return pages
+    return pages, subpages
 
 
 def _data_docs(fragments: Fragments, outputs: Iterable[Output], is_refused: bool) -> Iterable[Section]:

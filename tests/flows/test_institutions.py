@@ -1,12 +1,14 @@
 import json
 import random
+import re
 
 import mlflow
 import pandas as pd
 import pytest
 
 from tasks.registry.pyfunc import load_served
-from trilha.simulate.institutions import INPUTS, RESOURCES, write_study
+from tasks.reports.institution_page.phrases import LANGUAGES
+from trilha.simulate.institutions import INPUTS, RESOURCES, simulate_size_and_merit, write_study
 
 SCHOOLS = "school,region,staff,passes,dropouts\n" + "".join(
     f"{region}{n},{region},10,{size * n},{'' if n == 3 else 6 - n}\n"
@@ -17,6 +19,15 @@ SCHOOLS_STUDY = (
     'id = "school"\ninputs = ["staff"]\noutputs = ["passes", "dropouts"]\n'
     'lower_is_better = ["dropouts"]\npeer_group = "region"\n'
 )
+ODD_IDS, ODD_NAME = ["../up", "A/B", "a/b", "007", "7"], "<script>{0}</script> & [red]"
+
+
+def universities():
+    """Too few for a network. The first is the smallest, and the best by far for its size."""
+    table = pd.DataFrame(simulate_size_and_merit(25)).sort_values("staff", ignore_index=True)
+    table.loc[0, ["papers", "theses"]] *= 3
+    ids = [*ODD_IDS, *(f"u{number}" for number in range(20))]
+    return table.assign(code=ids, name=[ODD_NAME, *(f"University {each}" for each in ids[1:])])
 
 
 def run(site):
@@ -33,6 +44,10 @@ def published(new_site):
     write_study(site.workspace.inbox / "institutions/paper")
     site.put("institutions/schools/indicators.csv", SCHOOLS)
     site.put("institutions/schools/study.toml", SCHOOLS_STUDY)
+    site.put("institutions/universities/indicators.csv", universities().to_csv(index=False))
+    site.put(
+        "institutions/universities/study.toml", 'id = "code"\ninputs = "staff"\noutputs = "papers, theses"'
+    )
     write_study(site.workspace.inbox / "institutions/circular", institutions=20)
     circular = site.workspace.inbox / "institutions/circular/judgements.csv"
     circular.write_text(circular.read_text().replace("books,1,1/2,8", "books,1,1/2,1/8"))
@@ -91,7 +106,11 @@ def test_inconsistent_judgements_fail_their_study_alone(published):
     (failure,) = night.failures
     assert failure.startswith("inbox/institutions/circular/judgements.csv: the judgements are inconsistent")
     assert "to blame are:\n  graduation_rate against books is 8" in failure
-    assert site.query("SELECT study_id FROM marts.studies ORDER BY 1") == [("paper",), ("schools",)]
+    assert site.query("SELECT study_id FROM marts.studies ORDER BY 1") == [
+        ("paper",),
+        ("schools",),
+        ("universities",),
+    ]
 
 
 def test_the_report_has_the_studys_pictures(published):
@@ -103,6 +122,62 @@ def test_the_report_has_the_studys_pictures(published):
         "DEA efficiency",
     ):
         assert title in pages
+
+
+def test_the_selected_network_is_gated_against_the_one_with_all_inputs(published):
+    ((gates,),) = published[0].query("SELECT gates FROM meta.models")
+    ((gain,),) = published[0].query(
+        "SELECT accuracy - unselected_accuracy FROM marts.studies WHERE uses_selection"
+    )
+    assert (json.loads(gates)[-1]["value"], json.loads(gates)[-1]["at_least"]) == pytest.approx((gain, -0.02))
+
+
+def test_the_run_and_the_page_lead_with_the_grade_for_size_where_size_decides_the_papers(published):
+    site, night = published
+    assert "Read grade_for_size first" in notes(night, "universities")
+    assert "Read grade_for_size first" not in notes(night, "paper")
+    said = site.command("institution", "universities", "../up").output
+    assert said.startswith(f"{ODD_NAME}\nStudy universities · ../up\n\nYour grade for your size: excellent\n")
+    assert "Without allowing for size, your grade is" in said
+    assert "Your grade: good\n" in site.command("institution", "schools", "north3").output
+
+
+def test_the_command_gives_the_published_plan_in_portuguese(published, tmp_path):
+    site, _ = published
+    ((name, value, target),) = site.query(
+        "SELECT name, value, target_together_for_size FROM marts.institution_grades "
+        "JOIN marts.institution_improvements USING (study_id, institution_id) "
+        "WHERE study_id = 'universities' ORDER BY score_for_size, priority_for_size LIMIT 1"
+    )
+    site.command(
+        "institution", "universities", name.upper(), tmp_path / "page.html", "--html", "--lang", "pt"
+    )
+    page = (tmp_path / "page.html").read_text()
+    assert f"de {value:,.0f} para {target:,.0f}".replace(",", ".") in page
+    assert ('lang="pt-BR"' in page, "href" in page) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("study", "wanted", "message"),
+    [("nowhere", "7", "It has: paper, schools"), ("universities", "07", "these ids:\n  007  University 007")],
+)
+def test_the_command_says_what_there_is_to_choose(published, study, wanted, message):
+    assert message in str(published[0].command("institution", study, wanted).exception)
+
+
+def test_every_institution_has_its_own_page_in_each_language_whatever_its_id(published):
+    files = list((published[0].root / "current/reports/dataset-universities").iterdir())
+    pages = [file.read_text() for file in files]
+    assert len({file.name.lower() for file in files}) == 2 * 25
+    assert sum("<h1>&lt;script&gt;{0}&lt;/script&gt; &amp; [red]</h1>" in page for page in pages) == 2
+    assert not any("<script" in page for page in pages)
+    linked = {target for page in pages for target in re.findall(r'href="(.*?)"', page)}
+    assert linked == {"../dataset-universities.html", *(file.name for file in files)}
+
+
+def test_both_languages_have_every_sentence_with_the_same_blanks():
+    blanks = [{key: sorted(re.findall(r"{\w+}", text)) for key, text in each.items()} for each in LANGUAGES]
+    assert blanks[0] == blanks[1]
 
 
 def test_later_nights(site):

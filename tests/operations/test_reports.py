@@ -50,7 +50,7 @@ def test_every_page_opens_offline_is_linked_and_keeps_names_as_text(page, publis
         assert page.locator("script, img, link, iframe, em").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 420
     assert (requested, errors) == ([file.as_uri() for file in files], [])
-    assert linked == {file.name for file in files}
+    assert linked == {str(file.relative_to(folder)) for file in folder.rglob("*.html")}
     assert headings >= {ODD_NAME, "Audit of the official scores", "Item curves", "Traits", "Recommendations"}
     assert headings >= {"Grades", "Efficiency", "Labels on the test texts", "marts.item_statistics"}
 
@@ -59,6 +59,26 @@ def test_every_page_opens_offline_is_linked_and_keeps_names_as_text(page, publis
     assert "New version of inbox/enem/north.csv" in changed
     assert "enem-2018.boltzmann/2 now serves" in changed
     assert "1,400" in changed
+
+
+def test_the_worst_programmes_advice_is_two_clicks_away(page, published):
+    with read_only(Workspace(published).database()) as connection:
+        [(leading,)] = connection.execute("SELECT leading_score FROM marts.studies").fetchall()
+        suffix = leading.removeprefix("score")
+        [(worst, output, value, target)] = connection.execute(
+            f"SELECT institution_id, indicator, value, target_together{suffix} AS target "
+            "FROM marts.institution_grades "
+            "JOIN marts.institution_improvements USING (study_id, institution_id) "
+            f"WHERE target > value ORDER BY {leading}, priority{suffix} LIMIT 1"
+        ).fetchall()
+    page.goto((published / "current/reports/index.html").as_uri())
+    page.get_by_role("link", name="programmes", exact=True).click()
+    page.locator("main a").first.click()
+    assert page.locator("h1").inner_text() == worst
+    assert f"{output}: from {value:,g} to {target:,g}" in page.locator("body").inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 420
+    page.get_by_role("link", name="Português").click()
+    assert "O que elevaria o seu conceito" in page.locator("h2").all_inner_texts()
 
 
 def test_the_histograms_count_every_scored_student(published):
@@ -78,7 +98,7 @@ def test_the_histograms_count_every_scored_student(published):
 
 
 def test_no_page_holds_a_student_or_a_text(published):
-    pages = " ".join(file.read_text() for file in (published / "current/reports").iterdir())
+    pages = " ".join(file.read_text() for file in (published / "current/reports").rglob("*.*"))
     with read_only(Workspace(published).database()) as connection:
         ids = connection.execute("SELECT student_id FROM core.students WHERE roster = 'enem-2018'").fetchall()
     with read_only(Workspace(published).database(restricted=True)) as connection:
@@ -95,7 +115,10 @@ def test_what_has_not_changed_is_not_drawn_again(rewrite):
     workspace, write = rewrite
     for fragment in (workspace.store / "reports").iterdir():
         fragment.write_text("as it was drawn")
-    pages = [file.read_text() for file in write().glob("*-enem-2018.html")]
+    next(workspace.store.glob("subpages/*/en-simulated-00001.html")).unlink()
+    folder = write()
+    assert len(list(folder.glob("dataset-programmes/*"))) == 2 * 80 - 1
+    pages = [file.read_text() for file in folder.glob("*-enem-2018.html")]
     assert ["as it was drawn" in page and "<svg" not in page for page in pages] == [True, True]
 
 

@@ -16,6 +16,13 @@ from warehouse.store.queue import live_queue
 LINEAGE = ("model_version", "source_ids", "part")
 # The first release fitted these with the erased pupil, and the program no longer has their answers.
 REFITTED = ("maths",)
+# The first release set targets beyond reach, and its selection kept other copies of the same inputs.
+REVISED = {
+    "marts.institution_improvements": ("target_alone", "target_together"),
+    "marts.institution_grades": ("predicted_grade", "predicted_probability", "versus_inputs", "grade_gap"),
+    "marts.studies": ("accuracy", "linear_accuracy"),
+    "marts.input_selection": ("step", "is_kept", "entropy", "entropy_lost", "novelty", "folds_kept"),
+}
 
 
 def unpack(site):
@@ -28,12 +35,18 @@ def flat(value):
     return [leaf for part in value for leaf in flat(part)] if isinstance(value, list | tuple) else [value]
 
 
-def rows(site, schema):
-    """Of every table, and in `marts` less the rows of REFITTED."""
+def columns_of(site):
+    """The tables and columns that the current release has."""
+    listed = "SELECT schema_name || '.' || table_name, list(column_name) FROM duckdb_columns() GROUP BY 1"
+    return dict(site.query(listed) + site.query(listed, restricted=True))
+
+
+def rows(site, schema, columns):
+    """Of every table among `columns`, and in `marts` less the rows of REFITTED."""
     found = {}
-    for table in (table for table in catalog.published() if table.schema == schema):
-        names = [column.name for column in table.columns]
-        shown = ", ".join(f'"{name}"' for name in names if name not in (*LINEAGE, "student_key"))
+    for table in (table for table in catalog.published() if table.schema == schema and table.name in columns):
+        names, skipped = columns[table.name], (*LINEAGE, *REVISED.get(table.name, ()), "student_key")
+        shown = ", ".join(f'"{c.name}"' for c in table.columns if c.name in names and c.name not in skipped)
         kept = (
             f"assessment_id NOT IN {REFITTED}" if schema == "marts" and "assessment_id" in names else "true"
         )
@@ -51,7 +64,8 @@ def reviews(site):
 def upgraded(new_site):
     """The workspace after its first night with this program, and what it held before."""
     site = unpack(new_site())
-    before = rows(site, "core"), rows(site, "marts"), reviews(site), site.command("status").output
+    old = site.old_columns = columns_of(site)
+    before = rows(site, "core", old), rows(site, "marts", old), reviews(site), site.command("status").output
     assert site.run().failures == []
     return site, *before
 
@@ -74,13 +88,20 @@ def test_a_night_keeps_every_row_and_review(upgraded):
         ("core", core | {"core.assessments": recounted}, 1e-12),
         ("marts", marts, 2e-3),
     ):
-        for name, values in rows(site, schema).items():
+        for name, values in rows(site, schema, site.old_columns).items():
             near = partial(pytest.approx, rel=error, abs=error, nan_ok=True)
             assert values == [near(v) if isinstance(v, float) else v for v in before[name]], name
     assert site.query("SELECT count(*) FROM marts.student_scores WHERE assessment_id = 'maths'") == [(39,)]
     assert reviews(site) == queue
     assert site.datasets["student-texts"].champions == {"labelled-texts.screener": 1}
     assert site.run().release_id is None
+
+
+def test_its_study_gains_a_grade_for_size_and_keeps_nine_inputs_and_its_accuracy(upgraded):
+    assert upgraded[0].query(
+        "SELECT count(score_for_size), avg((predicted_grade = grade)::INT), "
+        "(SELECT count_if(is_kept) FROM marts.input_selection) FROM marts.institution_grades"
+    ) == [(120, pytest.approx(0.7, abs=0.02), 9)]
 
 
 def test_every_version_loads_and_repeats_its_logged_predictions(upgraded):
@@ -128,8 +149,10 @@ def test_its_erasure_and_holds_still_stand_and_can_be_lifted(upgraded):
 
 def test_commands_work_on_it_before_any_run(site):
     unpack(site)
+    assert "`trilha run`" in str(site.command("institution", "programmes", "simulated-00001").exception)
     assert site.command("forget", "001", "--roster", "school").exit_code == 0
     assert site.query("SELECT count(*) FROM core.students WHERE student_id = '001'") == [(0,)]
     assert site.command("drop", "mock").exit_code == 0
     assert site.command("models", "compare", "enem-2018.boltzmann").exit_code == 0
     assert "mock: dropped" in (site.root / "current/reports/index.html").read_text()
+    assert "Your grade: " in site.command("institution", "programmes", "simulated-00001").output

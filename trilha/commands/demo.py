@@ -32,6 +32,7 @@ TO_TRY = (
         "SELECT institution_id, grade, held_back_by FROM marts.institution_grades ORDER BY rank LIMIT 5",
     ],
     ["student", "001"],
+    ["institution", "postgraduate-programmes", "simulated-00001"],
     ["review", "list"],
     ["models", "list"],
 )

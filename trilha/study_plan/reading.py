@@ -1,13 +1,12 @@
 """Everything that the current release says of one student."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import duckdb
 
+from warehouse.database import Row, named_rows
 from warehouse.errors import InputError
 
-Row = dict[str, Any]
 WEAK_SKILLS = 5
 MISSED = """(
     SELECT assessment_id, item_id AS because_item_id, skill AS because_skill, place AS because_place
@@ -35,11 +34,11 @@ def read_record(
     chosen = assessment_id or theirs[-1]
 
     def rows(select: str, rest: str = "") -> list[Row]:
-        return _rows(
-            connection, f"{select} WHERE assessment_id = ? AND student_id = ? {rest}", chosen, student_id
+        return named_rows(
+            connection, f"{select} WHERE assessment_id = ? AND student_id = ? {rest}", [chosen, student_id]
         )
 
-    models = _rows(connection, "FROM marts.teaching_models WHERE assessment_id = ?", chosen)
+    models = named_rows(connection, "FROM marts.teaching_models WHERE assessment_id = ?", [chosen])
     scales = "(SELECT assessment_id, area, area_index, slope, intercept FROM marts.score_scales)"
     return Record(
         student_id,
@@ -85,9 +84,3 @@ def _assessments(
         choices = "".join(f"\n  --roster {each} --assessment {name}" for each, name in found)
         raise InputError(student_id, cause, f"Choose one with either option:{choices}")
     return [name for each, name in found if each in rosters]
-
-
-def _rows(connection: duckdb.DuckDBPyConnection, sql: str, *parameters: str) -> list[Row]:
-    result = connection.execute(sql, parameters)
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from trilha.study_plan.reading import Record, Row
+from trilha.study_plan.reading import Record
+from warehouse.database import Row
 
 ENEM_AREAS = ("CN", "CH", "LC", "MT")
 Z_95 = 1.96

@@ -1,0 +1,1 @@
+"""One institution's page: read from the release, put into words, and laid out."""
