@@ -65,9 +65,11 @@ def envelop(inputs: np.ndarray, outputs: np.ndarray) -> Envelopment:
         mixes = sparse.csr_array((found.data, (usable[found.row], usable[peers])), shape=mixes.shape)
         variable = np.maximum(search.run(variable_returns=True), constant)
         theta[:, usable] = np.stack([constant, variable])[:, copy_of]
-    point = np.hstack([inputs * theta[0, :, None], -outputs + 0 * theta[0, :, None]])
     mixed = mixes @ np.nan_to_num(table)
-    return Envelopment(theta, mixes, np.where(point - mixed <= TIE * np.abs(mixed), 0, point - mixed))
+    slacks = np.hstack([inputs * theta[0, :, None], -outputs]) - mixed
+    slacks[slacks <= TIE * np.abs(mixed)] = 0
+    slacks[np.isnan(theta[0])] = np.nan
+    return Envelopment(theta, mixes, slacks)
 
 
 def efficiency(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
@@ -124,15 +126,12 @@ class _Search:
                 # Every best mix is made of the units that pay best at these prices.
                 face = np.union1d(frontier[payoffs >= payoffs.max(initial=0) * (1 - TIE)], peers[weights > 0])
                 # The mix is the only one if it takes the whole face, and the constraints that bind fix it.
-                is_only = (
-                    len(face) == (weights > 0).sum() < max(2, (own * np.abs(self.units[unit]) > TIE).sum())
-                )
+                binding = (own * np.abs(self.units[unit]) > TIE).sum()
+                is_only = len(face) == (weights > 0).sum() and len(face) < max(2, binding)
                 if not is_only and (slackest := self._slackest(unit, theta[unit], face)):
                     peers, weights = face, np.array(slackest)
-                found.rows[unit], found.data[unit] = (
-                    peers[weights > 0].tolist(),
-                    weights[weights > 0].tolist(),
-                )
+                found.rows[unit] = peers[weights > 0].tolist()
+                found.data[unit] = weights[weights > 0].tolist()
         return found.tocsr()
 
     def _slackest(self, unit: int, theta: float, face: np.ndarray) -> list[float] | None:

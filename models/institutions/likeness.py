@@ -28,6 +28,7 @@ def like_institutions(inputs: np.ndarray, sizes: np.ndarray, groups: np.ndarray)
     points = np.column_stack(
         [
             SIZE_WEIGHT * _percentiles(sizes[:, None]),
+            np.isnan(sizes),
             _percentiles(amounts) / np.sqrt(amounts.shape[1] or 1),
             is_empty[:, is_empty.mean(axis=0) >= OFTEN_EMPTY],
             *kinds,
@@ -49,8 +50,9 @@ def best_among(like: np.ndarray, outputs: np.ndarray, sizes: np.ndarray, grows: 
     best = np.full(outputs.shape, np.nan)
     for others in like.T:
         theirs = np.where(others[:, None] >= 0, outputs[others], np.nan)
-        resized = theirs * np.where(grows, (sizes / sizes[others])[:, None], 1)
-        best = np.fmax(best, np.fmin(theirs, resized))
+        # One of unknown size may be a giant, so it shows nothing to one whose size is known.
+        resized = theirs * np.where(grows & np.isfinite(sizes)[:, None], (sizes / sizes[others])[:, None], 1)
+        best = np.fmax(best, np.minimum(theirs, resized))
     return best
 
 

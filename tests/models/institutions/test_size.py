@@ -120,3 +120,10 @@ def test_like_institutions_are_of_ones_kind_and_nearest_in_size():
     private, founded = staff % 2, np.where(staff % 4 < 2, nan, 1990)
     like = likeness.like_institutions(np.column_stack([private, founded]), staff, np.full(60, -1))
     assert sorted(like[30][like[30] >= 0]) == [14, 18, 22, 26, 34, 38, 42, 46]
+
+
+def test_a_larger_institution_counts_at_ones_own_size_and_one_of_unknown_size_not_at_all():
+    like, staff = np.array([[1, 2], [0, 2], [0, 1]]), np.array([10, 40, nan])
+    outputs = np.array([[5.0, 50], [60, 60], [900, 70]])
+    best = likeness.best_among(like, outputs, staff, grows=np.array([True, False]))
+    assert best.tolist() == [[15, 70], [5, 70], [60, 60]]
