@@ -19,7 +19,7 @@ from tasks.reports.charts import Chart, Series
 from tasks.reports.institution_page.layout import file_name, linked_pages
 from tasks.reports.institution_page.phrases import ENGLISH, PORTUGUESE
 from tasks.reports.institution_page.reading import read_study
-from tasks.reports.institution_page.wording import STABLE, label
+from tasks.reports.institution_page.wording import STABLE
 from warehouse.database import Row, named_rows
 from warehouse.schema.institutions import FOR_SIZE, GRADES
 
@@ -62,9 +62,14 @@ def _every_institution(subject: Subject, study: Row, institutions: list[Row], su
     if study["outputs_for_size"]:
         columns |= {"Paper's grade": "grade"} if suffix else {"Grade for size": "grade_for_size"}
     columns |= {"Against its inputs": "versus_inputs", "Efficiency": "efficiency"}
+    if any(row["name"] for row in institutions):
+        columns = {"Id": "institution_id"} | columns
     rows = [
         [
-            Link(label(row), f"{folder}/{file_name(ENGLISH['tag'], row['institution_id'])}"),
+            Link(
+                row["name"] or row["institution_id"],
+                f"{folder}/{file_name(ENGLISH['tag'], row['institution_id'])}",
+            ),
             Badge(grade, TONES[grade]) if (grade := row["grade" + suffix]) else None,
             Link(PORTUGUESE["language"], f"{folder}/{file_name(PORTUGUESE['tag'], row['institution_id'])}"),
             *(row[column] for column in columns.values()),

@@ -137,7 +137,9 @@ def test_the_run_and_the_page_lead_with_the_grade_for_size_where_size_decides_th
     assert "Read grade_for_size first" in notes(night, "universities")
     assert "Read grade_for_size first" not in notes(night, "paper")
     said = site.command("institution", "universities", "../up").output
-    assert said.startswith(f"{ODD_NAME}\nStudy universities · ../up\n\nYour grade for your size: excellent\n")
+    assert said.startswith(
+        f"{ODD_NAME}\nStudy universities · id ../up\n\nYour grade for your size: excellent\n"
+    )
     assert "Without allowing for size, your grade is" in said
     assert "Your grade: good\n" in site.command("institution", "schools", "north3").output
 

@@ -7,7 +7,9 @@ ENGLISH = {
     "language": "English",
     "marks": ",.",
     "unnamed": "Institution {id}",
-    "study": "Study {study}",
+    "study_id": "Study {0}",
+    "peer_group": "group {0}",
+    "institution_id": "id {0}",
     "all": "All institutions",
     "poor": "poor",
     "medium": "medium",
@@ -19,12 +21,12 @@ ENGLISH = {
     "score_for_size": "Your score is {score}, from 0 to 1, against institutions of like size ({column}: "
     "{size}).",
     "place": "That is place {rank} of {count}.",
-    "place_in_group": "That is place {rank} of {count} in {group}.",
+    "place_in_group": "That is place {rank} of {count} in your group.",
     "cuts": "Medium starts at {0}, good at {1} and excellent at {2}.",
     "also": "Without allowing for size, your grade is {grade} ({score}). That score mostly follows size.",
     "also_for_size": "Against institutions of like size ({column}: {size}), your grade is {grade} ({score}).",
     "also_exempt": "Without the outputs that are not asked of you, your grade is {grade} ({score}).",
-    "unsized": "This grade mostly follows size. There is none for your size: {column} or an output is "
+    "unsized": "This grade mostly follows size. There is none for your size, since {column} or an output is "
     "missing.",
     "unstable": "You are close to a cut: slightly different weights could change this grade.",
     "known": "The grade on record for you is {grade}.",
@@ -64,7 +66,7 @@ ENGLISH = {
     "your "
     "inputs. Allowing for your scale, it would take {at_scale}.",
     "favours_small": "Some outputs do not grow with size. Where inputs do, this favours the smallest.",
-    "mix": "The mix:",
+    "mix": "The mix is mainly:",
     "weight": "weight {weight}",
     "slack": "Beyond that, the mix would save: {savings}.",
     "footer": "Made by Trilha. It compares figures, and cannot say what causes them.",
@@ -75,7 +77,9 @@ PORTUGUESE = {
     "language": "Português",
     "marks": ".,",
     "unnamed": "Instituição {id}",
-    "study": "Estudo {study}",
+    "study_id": "Estudo {0}",
+    "peer_group": "grupo {0}",
+    "institution_id": "código {0}",
     "all": "Todas as instituições",
     "poor": "fraco",
     "medium": "regular",
@@ -87,7 +91,7 @@ PORTUGUESE = {
     "score_for_size": "Sua nota é {score}, de 0 a 1, entre instituições de porte parecido ({column}: "
     "{size}).",
     "place": "É o {rank}º lugar entre {count}.",
-    "place_in_group": "É o {rank}º lugar entre {count} em {group}.",
+    "place_in_group": "É o {rank}º lugar entre {count} no seu grupo.",
     "cuts": "Regular começa em {0}, bom em {1} e excelente em {2}.",
     "also": "Sem levar em conta o porte, seu conceito é {grade} ({score}). Essa nota reflete sobretudo o "
     "porte.",
@@ -135,7 +139,7 @@ PORTUGUESE = {
     "{share} dos seus recursos. Considerando a sua escala, seriam {at_scale}.",
     "favours_small": "Alguns resultados não crescem com o porte. Se os recursos crescem, isso favorece as "
     "menores.",
-    "mix": "A combinação:",
+    "mix": "A combinação é sobretudo de:",
     "weight": "peso {weight}",
     "slack": "Além disso, a combinação pouparia: {savings}.",
     "footer": "Feito pelo Trilha. Ele compara números, mas não diz o que os causa.",

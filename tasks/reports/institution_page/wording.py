@@ -43,12 +43,6 @@ class InstitutionPage:
     footer: str
 
 
-def label(institution: Row, unnamed: str = "{id}") -> str:
-    """Its name, or its id. A bare number is no heading, so that goes into `unnamed`."""
-    identity = institution["institution_id"]
-    return institution["name"] or (unnamed.format(id=identity) if identity.isdigit() else identity)
-
-
 class Wording:
     def __init__(self, record: StudyRecord, institution_id: str, phrases: dict[str, str]) -> None:
         self.record, self.id, self.phrases = record, institution_id, phrases
@@ -68,11 +62,11 @@ class Wording:
             parts = [Part(self.say("ungraded"), [self.say("ungraded_lead")], notes=[*self._left_out()])]
         else:
             parts = [self._grade(), self._held_back(), self._plan(), self._beside(), *self._models()]
-        subtitle = [self.say("study", study=own["study_id"]), own["peer_group"], own["name"] and self.id]
+        subtitle = ["study_id", "peer_group", *(["institution_id"] if own["name"] else [])]
         return InstitutionPage(
             self.say("tag"),
             self._label(self.id),
-            " · ".join(filter(None, subtitle)),
+            " · ".join(self.say(column, own[column]) for column in subtitle if own[column]),
             score,
             None if score is None else GRADES.index(self._leading(own, "grade")),
             [(self.say(grade), self._points(cut)) for grade, cut in zip(GRADES, [0, *CUTS], strict=True)],
@@ -98,7 +92,6 @@ class Wording:
             "place_in_group" if is_grouped else "place",
             rank=self._figure(own["rank" + suffix]),
             count=self._figure(own[("in_group" if is_grouped else "in_study") + suffix]),
-            group=own["peer_group"],
         )
         notes = [self.say("cuts", *map(self._points, CUTS))]
         if suffix:
@@ -239,7 +232,9 @@ class Wording:
         return (other < row["value"]) == self._is_lower_better(row["indicator"])
 
     def _label(self, institution_id: str) -> str:
-        return label(self.record.institutions[institution_id], self.phrases["unnamed"])
+        """Its name, or its id. A bare number is no heading."""
+        unnamed = self.say("unnamed", id=institution_id) if institution_id.isdigit() else institution_id
+        return self.record.institutions[institution_id]["name"] or unnamed
 
     def _output(self, name: str) -> str:
         return self.say("less_is_better", output=name) if self._is_lower_better(name) else name
