@@ -1,7 +1,8 @@
-"""Time `trilha run` on one study in a new workspace, start-up included.
+"""Time `trilha run` on one study in a new workspace, start-up included, or hold the scores to known merit.
 
 python benchmarks/institutions.py --rows 12100
 python benchmarks/institutions.py --capes capes_2010.csv
+python benchmarks/institutions.py --merit
 """
 
 import argparse
@@ -16,10 +17,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from trilha.simulate.institutions import INPUTS, write_study
+import numpy as np
+
+from models.institutions import scoring, size
+from trilha.simulate.institutions import INPUTS, simulate_size_and_merit, write_study
 from warehouse.database import read_only
 from warehouse.store.workspace import Workspace
 
+STUDIES = 100
 CAPES_TEXT = ("Area", "Instituicao", "Modalidade", "Conceito")
 CAPES_STUDY = """
 outputs = ["Dissertacoes", "Teses", "A1", "A2", "B1", "Conferencias", "Livros"]
@@ -57,13 +62,42 @@ def measure(workspace: Workspace) -> None:
         connection.sql(f"SELECT institutions, COLUMNS('accuracy'), {kept} FROM marts.studies").show(
             max_width=140
         )
+        connection.sql("SELECT COLUMNS('^size_') FROM marts.studies").show()
+
+
+def recover_merit(institutions: int) -> None:
+    """Rank correlations over simulated studies whose outputs are size times merit."""
+    found = []
+    for seed in range(STUDIES):
+        staff, merit, *columns = simulate_size_and_merit(institutions, seed).values()
+        outputs, groups = np.column_stack(columns), np.full(institutions, -1)
+        grows = np.array([size.growth(column, staff) > 0 for column in columns])
+        both = (
+            scoring.measures(outputs, groups, scoring.Ranks),
+            size.measures_for_size(outputs, groups, scoring.Ranks, staff, grows),
+        )
+        scores = [scoring.measure(outputs, measures).mean(axis=1) for measures in both]
+        found.append([[size.rank_correlation(score, each) for each in (merit, staff)] for score in scores])
+    for name, (with_merit, with_size) in zip(
+        ("score", "score_for_size"), np.abs(found).transpose(1, 2, 0), strict=True
+    ):
+        print(
+            f"{institutions:5} institutions, {name:14}"
+            f"  merit {with_merit.mean():.2f} (least {with_merit.min():.2f})"
+            f"  size {with_size.mean():.2f} (most {with_size.max():.2f})"
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1210, help="simulated programmes")
     parser.add_argument("--capes", type=Path, help="the table of CAPES's 2010 evaluation, to use instead")
+    parser.add_argument("--merit", action="store_true", help="how well each score recovers simulated merit")
     arguments = parser.parse_args()
+    if arguments.merit:
+        for institutions in (47, 1210):
+            recover_merit(institutions)
+        return
     with tempfile.TemporaryDirectory() as root:
         workspace = Workspace(Path(root))
         folder = workspace.inbox / "institutions" / "study"
