@@ -4,7 +4,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadgroup --no
 
 .PHONY: setup demo test test-slow lint
 
-setup: .venv/.installed
+setup: .venv/.installed .venv/.encoder
 
 # pip adds what torch's build needs to the lock: PyPI's brings CUDA. TORCH_INDEX_URL chooses another build.
 .venv/.installed: requirements.lock pyproject.toml
@@ -16,6 +16,10 @@ endif
 	$(BIN)/pip check
 	$(BIN)/python -c 'import warehouse, duckdb, great_expectations, mlflow, numba, prefect, torch'
 	touch $@
+
+# Without the hub everything else still works, and the next `make` tries again.
+.venv/.encoder: .venv/.installed $(wildcard models/concerns/texts/*/*.txt)
+	-$(BIN)/trilha fetch-encoder && touch $@
 
 demo: setup
 	$(BIN)/trilha demo

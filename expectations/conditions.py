@@ -24,7 +24,9 @@ SCREENING = Suite(
     """
     SELECT texts.text_key IS NOT NULL AND predictions.text_key IS NOT NULL AS is_screened,
         (predicted_label IS NULL) = (abstain_reason IS NOT NULL) AS has_label_or_reason,
-        abstain_reason IS NULL OR needs_review AS abstention_is_reviewed,
+        abstain_reason IS NULL OR concern_score IS NOT NULL OR needs_review AS is_read_or_reviewed,
+        needs_review = (priority IS NOT NULL) AND (needs_review OR concern IS NULL) AS flag_is_queued,
+        concern IS NULL OR coalesce(contains(texts.text, passage), false) AS passage_is_in_text,
         abs(list_sum(map_values(probabilities)) - 1) < 1e-4 AS sums_to_one
     FROM core.student_texts AS texts
     FULL JOIN marts.condition_predictions AS predictions ON texts.text_key = predictions.text_key
@@ -32,7 +34,9 @@ SCREENING = Suite(
     (
         Check("is_screened", "every text has a prediction, and every prediction a text"),
         Check("has_label_or_reason", "a text has either a label or a reason to abstain"),
-        Check("abstention_is_reviewed", "a text without a label goes to review"),
+        Check("is_read_or_reviewed", "a text that no model read goes to review"),
+        Check("flag_is_queued", "a concern needs review, and what needs review has a priority"),
+        Check("passage_is_in_text", "a concern quotes a passage of its own text"),
         Check("sums_to_one", "a text's probabilities add up to one"),
     ),
 )

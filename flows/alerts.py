@@ -1,10 +1,11 @@
-"""Tell people about a failed night or new flags. They get counts: no name, no message, no student."""
+"""Tell people about a failed night, or flags that are new or overdue. They get counts: no name, no message, no student."""
 
 import logging
 import re
 import sqlite3
 import time
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import httpx
@@ -12,6 +13,9 @@ from pydantic import ValidationError
 
 from flows.settings import unchecked_section
 from tasks.settings import AlertSettings
+from warehouse.schema.conditions import IMMINENT
+from warehouse.store.ledger import now
+from warehouse.store.queue import live_queue
 from warehouse.store.workspace import Workspace
 
 WAITS = (0, 1, 5)
@@ -29,6 +33,18 @@ def alert_stopped(workspace: Workspace, new_flags: int = 0) -> None:
     send(
         workspace, f"{text} New flags to review: {new_flags}." if new_flags else text, "stopped", 1, new_flags
     )
+
+
+def alert_overdue(workspace: Workspace, hours: float) -> None:
+    """When a flag of imminent danger has waited this long, and again at that interval, at most hourly."""
+    ledger, due = workspace.private_ledger, now(-timedelta(hours=hours))
+    overdue = [flag for flag in live_queue(ledger).flags(priority=IMMINENT) if str(flag.raised_at) <= due]
+    last = ledger.last("overdue_alert")
+    is_told = last and last["at"] > now(-timedelta(hours=max(hours, 1)))
+    if overdue and not (last and is_told and {flag.flag_id for flag in overdue} <= {*last["flags"]}):
+        ledger.append("overdue_alert", flags=[flag.flag_id for flag in overdue])
+        text = f"Flags of imminent danger that have waited over {hours:g} h for review: {len(overdue)}."
+        send(workspace, text, "overdue", 0, 0)
 
 
 def send(

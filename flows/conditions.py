@@ -1,8 +1,11 @@
-"""The labelled corpus trains the text model, and the champion screens students' texts. Each fails alone."""
+"""The labelled corpus trains the condition model, and the champions screen students' texts. Each fails alone."""
 
 from expectations import conditions as suites
-from tasks.conditions.corpus import load_labelled_file, split_corpus
-from tasks.conditions.screening import queue_for_review, screen_files
+from tasks.conditions.concern_training import concern_champion
+from tasks.conditions.corpus import check_labels, load_labelled_file, split_corpus
+from tasks.conditions.encoder_files import shipped_checksum
+from tasks.conditions.queueing import phrases_on_failure, queue_for_review
+from tasks.conditions.screening import screen_files, warn_of_texts
 from tasks.conditions.settings import ConditionSettings
 from tasks.conditions.students import load_texts_file, new_texts_by_file, warn_of_documents
 from tasks.conditions.summary import summarise
@@ -20,35 +23,38 @@ def conditions(run: Run, settings: ConditionSettings) -> None:
     datasets = run.open(found, is_private=True)
     warn_of_documents(run)
     train_on_corpus.map([each for each in datasets if each.name == CORPUS], settings)
-    screen_students.map([each for each in datasets if each.name == STUDENTS])
+    screen_students.map([each for each in datasets if each.name == STUDENTS], settings)
 
 
 @subflow
 def train_on_corpus(dataset: DatasetRun, settings: ConditionSettings) -> None:
-    """Load and split the labelled texts, train the text model, and measure the champion on the test split."""
+    """Load and split the labelled texts, train the condition model, and measure the champion on the test split."""
     sources = load(dataset, load_labelled_file)
     corpus = split_corpus(dataset, sources)
     stage(dataset, validate(dataset, [*dataset.loaded, corpus], suites.CORPUS))
+    names = {source.source_id: source.name for source in sources}
+    check_labels(dataset, corpus, names, settings.risk_labels, settings.harmless_labels)
 
-    # Where an encoder's folder lies changes nothing: `find_encoder` gives its content.
     encoder = find_encoder(dataset.run.workspace, settings)
-    rest = settings.model_copy(update={"encoder": None})
-    champion = register_screener(dataset, train_screener(dataset, corpus, sources, rest, encoder))
+    trained = train_screener(dataset, corpus, sources, settings.of_training(), encoder, shipped_checksum())
+    champion = register_screener(dataset, trained)
     figures = measure_champion(dataset, corpus, champion, settings.risk_labels)
     stage(dataset, validate(dataset, [figures]))
 
 
 @subflow
-def screen_students(dataset: DatasetRun) -> None:
-    """Load students' new texts, screen them with the champion, and flag those that need review."""
+def screen_students(dataset: DatasetRun, settings: ConditionSettings) -> None:
+    """Load students' new texts, screen them with the phrases and the champions, and flag those to review."""
     if not (sources := load(dataset, load_texts_file, accumulates=True)):
         return
     new = new_texts_by_file(dataset, sources)
     texts = [*new.values()]
-    stage(dataset, validate(dataset, [*dataset.loaded, *texts]))
-
-    champion = champion_of(CORPUS, ROLE, dataset)
-    screened = screen_files(dataset, new, champion)
-    stage(dataset, validate(dataset, screened, suites.SCREENING, given=texts))
-    queue, summary = queue_for_review(dataset, screened), summarise(dataset, screened, champion)
+    with phrases_on_failure(dataset, new):
+        stage(dataset, validate(dataset, [*dataset.loaded, *texts]))
+        screener, concerns = champion_of(CORPUS, ROLE, dataset), concern_champion(dataset, settings)
+        by_file = screen_files(dataset, new, screener, concerns)
+        screened = [output for outputs in by_file.values() for output in outputs]
+        stage(dataset, validate(dataset, screened, suites.SCREENING, given=texts))
+    queue, summary = queue_for_review(dataset, by_file), summarise(dataset, screened, screener)
+    warn_of_texts(dataset, by_file, screener)
     stage(dataset, validate(dataset, [queue, summary], suites.SUMMARY))

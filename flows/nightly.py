@@ -15,14 +15,14 @@ from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed, Failed, State
 
-from flows.alerts import alert_finished, alert_stopped
+from flows.alerts import alert_finished, alert_overdue, alert_stopped
 from flows.pipelines import PIPELINES, inbox_folders
 from flows.process import tune_process
 from flows.runners import task_runner
 from flows.settings import read_settings
 from tasks.runtime.ending import Night, publish_run
 from tasks.runtime.ingest import scan_inbox
-from tasks.runtime.publish import record_start, record_stop, recover, show_status
+from tasks.runtime.publish import expire, record_start, record_stop, recover, show_status
 from tasks.runtime.run import Progress, Run
 from warehouse.errors import InputError, explain
 from warehouse.store import release
@@ -122,7 +122,9 @@ def _run(workspace: Workspace, pipelines: list[str], accept_shrink: bool) -> Nig
         for name in pipelines:
             _run_pipeline(run, name)
         night = publish_run(run, pipelines)
+        expire(workspace, settings)
         alert_finished(workspace, len(night.failures), night.new_flags)
+        alert_overdue(workspace, settings.review.alert_after_hours)
         return night
     except Exception as error:
         failure = explain(error, str(workspace.root))

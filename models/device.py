@@ -15,6 +15,12 @@ def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def has_fast_bfloat16() -> bool:
+    if device().type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def tensor(array: np.ndarray, dtype: torch.dtype = torch.float32) -> Tensor:
     return torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=device())
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -82,6 +82,32 @@ class ReleaseSettings(SettingsSection):
     counsellors_group: str | None = Field(None, description="The group that may read restricted.duckdb.")
 
 
+class ReviewSettings(SettingsSection):
+    port: int = Field(4300, ge=1, le=65535, description="The review page's port, on 127.0.0.1.")
+    language: Literal["pt", "en"] = Field(
+        "pt", description="The page's, until a counsellor chooses: pt or en."
+    )
+    guidance: str | None = Field(
+        None,
+        description="What your counsellors must do in an emergency, and whom to call. Every page shows it.",
+    )
+    alert_after_hours: float = Field(
+        6, ge=0, le=8760, description="An alert goes out when a flag of imminent danger has waited this long."
+    )
+    follow_up_days: int = Field(
+        180,
+        ge=0,
+        le=36500,
+        description="For this long after a confirmed flag, all the student's new texts are shown.",
+    )
+    keep_days: int | None = Field(
+        None,
+        ge=0,
+        le=36500,
+        description="Students' texts and closed reviews are erased, for good, at this age.",
+    )
+
+
 class RegistrySettings(SettingsSection):
     tracking_uri: str | None = Field(None, description="An MLflow server to use in place of mlflow.db.")
 
@@ -98,6 +124,7 @@ class SharedSettings(SettingsSection):
     schedule: ScheduleSettings = ScheduleSettings()
     alerts: AlertSettings = AlertSettings()
     releases: ReleaseSettings = ReleaseSettings()
+    review: ReviewSettings = ReviewSettings()
     registry: RegistrySettings = RegistrySettings()
     cluster: ClusterSettings = ClusterSettings()
 

@@ -7,7 +7,9 @@ import typer
 
 from trilha.commands import (
     alerts,
+    counsellors,
     demo,
+    fetch_encoder,
     housekeeping,
     init,
     institution,
@@ -15,6 +17,7 @@ from trilha.commands import (
     query,
     review,
     run,
+    safeguards,
     serve,
     status,
     student,
@@ -30,6 +33,7 @@ app = typer.Typer(
 )
 COMMANDS: tuple[Callable[..., None], ...] = (
     init.init,
+    fetch_encoder.fetch_encoder,
     run.run,
     demo.demo,
     status.status,
@@ -47,6 +51,8 @@ for command in COMMANDS:
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(models.app, name="models")
 app.add_typer(review.app, name="review")
+app.add_typer(counsellors.app, name="counsellors")
+app.add_typer(safeguards.app, name="safeguards")
 
 
 def main() -> None:

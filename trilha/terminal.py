@@ -1,5 +1,6 @@
 """What every command shares: the workspace option, and printing in which users' text stays text."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from warehouse.errors import InputError
 from warehouse.store.workspace import Workspace
 
 DEFAULT_WORKSPACE = Path("workspace")
@@ -25,6 +27,23 @@ errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, std
 
 def open_workspace(folder: Path) -> Workspace:
     return Workspace(folder.expanduser().resolve())
+
+
+def open_private(folder: Path, for_owner: bool = False) -> Workspace:
+    """For a command about texts and flags, which a counsellor's account may use unless it is `for_owner`."""
+    place = open_workspace(folder)
+    place.require()
+    if not place.is_ours:
+        place.database(restricted=True)
+        if for_owner:
+            cause = "this is kept in store/private/, which only the workspace's owner can open."
+            raise InputError(str(place.root), cause, "Ask the owner, or use the review page.")
+    elif for_owner and not place.private.exists():
+        with place.writing():
+            pass
+    # The private ledger may be made here, outside any run.
+    os.umask(0o077)
+    return place
 
 
 def plain(value: object) -> str:

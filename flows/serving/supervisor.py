@@ -38,7 +38,11 @@ def running(workspace: Workspace, settings: SharedSettings) -> Iterator[Services
     with ExitStack() as stack:
         _claim(workspace, stack)
         # Bound here, before anything starts: a taken port is refused, and the password goes to no stranger.
-        listeners = {name: stack.enter_context(_listen(name, port)) for name, port in ports.items() if port}
+        listeners = {
+            name: stack.enter_context(listen(port, f"{name}_port under [schedule]"))
+            for name, port in ports.items()
+            if port
+        }
         environment = _environment(workspace, settings)
         services = {name: _start(name, environment, stack, listener) for name, listener in listeners.items()}
         for name, process in services.items():
@@ -60,10 +64,6 @@ def stop_tree(pid: int) -> None:
 
 
 def _claim(workspace: Workspace, stack: ExitStack) -> None:
-    os.umask(0o077)
-    if not workspace.store.exists():
-        with workspace.writing():
-            pass
     try:
         stack.enter_context(FileLock(workspace.store / "serve.lock", timeout=0, mode=0o600))
     except Timeout:
@@ -71,11 +71,11 @@ def _claim(workspace: Workspace, stack: ExitStack) -> None:
         raise InputError(str(workspace.root), "`trilha serve` is already running here.", step) from None
 
 
-def _listen(name: str, port: int) -> socket.socket:
+def listen(port: int, setting: str) -> socket.socket:
     try:
         return socket.create_server((LOOPBACK, port))
     except OSError as error:
-        step = f"Set {name}_port under [schedule] in trilha.toml to a free port."
+        step = f"Set {setting} in trilha.toml to a free port."
         raise InputError(f"{LOOPBACK}:{port}", f"{os.strerror(error.errno or 0).lower()}.", step) from None
 
 

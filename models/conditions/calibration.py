@@ -1,7 +1,7 @@
 """From scores on held-out texts to probabilities, and to a threshold with a promised recall."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
@@ -70,3 +70,9 @@ def recall_threshold(scores: np.ndarray, recall: float) -> float:
     """
     rank = int((binom.cdf(np.arange(len(scores)), len(scores), 1 - recall) <= 1 - CONFIDENCE).sum())
     return float(np.sort(scores)[rank - 1]) if rank else 0.0
+
+
+def promised_threshold(scores: np.ndarray, parts: Iterable[np.ndarray], recall: float) -> float:
+    """The threshold that gives this recall in each part of the texts that has enough of them to tell."""
+    telling = (scores[inside] for inside in parts if inside.sum() >= texts_needed(recall))
+    return min((recall_threshold(part, recall) for part in telling), default=1.0)

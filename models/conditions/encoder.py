@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from models.device import device
+from models.device import device, has_fast_bfloat16
 
 WINDOW = 256  # tokens
 BATCH = 16  # texts in a training step
@@ -100,12 +100,6 @@ def _of_like_length(longest_first: list[tuple[Tensor, int]]) -> Iterator[list[tu
     yield run
 
 
-def _has_fast_bfloat16() -> bool:
-    if device().type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
 def fine_tune(
     encoder: Encoder, texts: Sequence[str], labels: np.ndarray, *, epochs: int, rate: float, seed: int
 ) -> list[float]:
@@ -134,7 +128,7 @@ def fine_tune(
     for _ in range(epochs):
         total = 0.0
         for rows in np.array_split(random.permutation(len(texts)), steps // epochs):
-            with torch.autocast(device().type, torch.bfloat16, enabled=_has_fast_bfloat16()):
+            with torch.autocast(device().type, torch.bfloat16, enabled=has_fast_bfloat16()):
                 logits = encoder([sample(row) for row in rows])
             loss = nn.functional.cross_entropy(logits + head_start, targets[rows], label_smoothing=0.03)
             optimizer.zero_grad()

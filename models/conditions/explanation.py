@@ -7,6 +7,7 @@ from scipy.special import logit
 
 from models.conditions.screener import PASSAGE, Screener, passages
 
+LETTERS = 3000  # of a passage, which may have no spaces
 WORD = re.compile(r"\w+(?:['’]\w+)*")
 
 
@@ -20,8 +21,10 @@ def driving_words(screener: Screener, text: str, labels: list[str]) -> list[tupl
     def log_odds(texts: list[str]) -> np.ndarray:
         return logit(screener.probabilities(texts)[:, wanted].sum(1).clip(1e-12, 1 - 1e-12))
 
-    if len(text.split()) > 2 * PASSAGE:
-        parts = passages(text)
+    if len(text) > LETTERS or len(text.split()) > 2 * PASSAGE:
+        parts = [
+            part[at : at + LETTERS] for part in passages(text) for at in range(0, len(part), LETTERS)
+        ] or [""]
         text = parts[log_odds(parts).argmax()]
 
     def without(word: str) -> str:

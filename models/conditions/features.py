@@ -47,9 +47,9 @@ def _character_kinds() -> np.ndarray:
     return kinds
 
 
-def in_blocks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+def in_blocks(texts: Sequence[str], characters: int = CHARACTERS_AT_ONCE) -> Iterator[Sequence[str]]:
     """Consecutive texts, few enough that their features stay small."""
-    block = np.cumsum([len(text) + 50 for text in texts]) // CHARACTERS_AT_ONCE
+    block = np.cumsum([len(text) + 50 for text in texts]) // characters
     edges = [0, *(np.flatnonzero(np.diff(block)) + 1), len(texts)]
     return (texts[start:stop] for start, stop in pairwise(edges))
 

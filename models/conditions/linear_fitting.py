@@ -90,7 +90,7 @@ def _fit_folds(
     Returns the mean slopes (columns, labels) and intercepts (labels,), and held-out margins (texts, labels).
     """
     classes = int(labels.max()) + 1
-    forward, backward = _sparse(has), _sparse(has.T.tocsr())
+    forward, backward = sparse_tensor(has), sparse_tensor(has.T.tocsr())
     is_label = tensor(np.tile(np.eye(classes)[labels], FOLDS))
     is_seen = tensor(folds[:, None] != np.arange(FOLDS).repeat(classes))
     by_row, scale = tensor(rows[:, None]), tensor(values[:, None])
@@ -125,7 +125,7 @@ def _odds_scale(inside: Tensor, outside: Tensor) -> Tensor:
     return scale / (((scale**2 * total).sum(0) + 1) / (total.sum(0) + 1)).sqrt()
 
 
-def _sparse(matrix: sparse.csr_array) -> Tensor:
+def sparse_tensor(matrix: sparse.csr_array) -> Tensor:
     matrix.sort_indices()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # torch calls CSR a beta
         starts, columns, values = map(torch.as_tensor, (matrix.indptr, matrix.indices, matrix.data))

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
@@ -11,11 +11,14 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 from scipy.special import softmax
 
+from models.concerns.examples import languages
 from models.conditions.familiarity import MIN_FAMILIARITY, familiarity
 from models.conditions.features import BITS, cut, in_blocks
+from models.conditions.genre import Genre
 from models.conditions.linear import Linear
 
-EMPTY, UNFAMILIAR = "empty", "unfamiliar"
+EMPTY, UNFAMILIAR, OTHER_WRITING = "empty", "unfamiliar", "other_writing"
+GENRE = "genre.safetensors"
 PASSAGE = 200  # words. A text of over two passages is also read by parts, lest one alarming part be diluted
 
 
@@ -31,9 +34,18 @@ class Screening(NamedTuple):
     probabilities: np.ndarray  # (texts, labels); meaningless where the model abstains
     risk: np.ndarray  # the probability of the risk labels: the text's, or its worst passage's if higher
     needs_review: np.ndarray
-    abstain_reason: np.ndarray  # EMPTY, UNFAMILIAR or ""
+    abstain_reason: np.ndarray  # EMPTY, UNFAMILIAR, OTHER_WRITING or ""
     word_count: np.ndarray
     familiarity: np.ndarray
+    is_other_writing: np.ndarray  # unlike the corpus's texts of its likeliest label
+    is_like_risk_texts: np.ndarray
+
+    def beside(self, is_read: np.ndarray) -> Self:
+        """Where another model has read a text, this one answers only for writing like its corpus."""
+        is_other = is_read & self.is_other_writing & (self.abstain_reason == "")
+        reason = np.where(is_other, OTHER_WRITING, self.abstain_reason)
+        is_its_own = (reason == "") & self.is_like_risk_texts
+        return self._replace(abstain_reason=reason, needs_review=self.needs_review & (is_its_own | ~is_read))
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,8 @@ class Screener:
     member_weights: np.ndarray  # (members,)
     bias: np.ndarray  # (labels,)
     known_words: np.ndarray  # hash buckets
+    thresholds: dict[str, float] = field(default_factory=dict)  # of the languages that have their own
+    genre: Genre | None = None  # the first release's models have none
 
     @property
     def kind(self) -> str:
@@ -84,12 +98,30 @@ class Screener:
             np.maximum.at(risk, list(rows), self.probabilities(long_texts)[:, self.is_risk].sum(1))
         familiar = familiarity(words, self.is_known)
         reason = np.select([words.lengths == 0, familiar < MIN_FAMILIARITY], [EMPTY, UNFAMILIAR], "")
-        flagged = (risk >= self.threshold) | self.is_risk[probabilities.argmax(1)] | (reason != "")
-        return Screening(probabilities, risk.clip(max=1), flagged, reason, words.lengths, familiar)
+        top = probabilities.argmax(1)
+        flagged = (risk >= self._threshold_of(texts)) | self.is_risk[top] | (reason != "")
+        is_other, is_like_risk = np.zeros(len(texts), bool), np.ones(len(texts), bool)
+        if self.genre:
+            is_like_label, is_like_risk = self.genre.judge(words, top)
+            is_other = ~is_like_label | (self.is_risk[top] & ~is_like_risk)
+        return Screening(
+            probabilities, risk.clip(max=1), flagged, reason, words.lengths, familiar, is_other, is_like_risk
+        )
+
+    def _threshold_of(self, texts: Sequence[str]) -> np.ndarray:
+        spoken = languages(texts) if self.thresholds else [""]
+        return np.array([self.thresholds.get(language, self.threshold) for language in spoken])
 
     def save(self, folder: Path) -> None:
-        described = {"labels": self.labels, "risk_labels": self.risk_labels, "threshold": self.threshold}
-        (folder / "screener.json").write_text(json.dumps({**described, "members": list(self.members)}))
+        described: dict[str, object] = {
+            "labels": self.labels,
+            "risk_labels": self.risk_labels,
+            "threshold": self.threshold,
+        }
+        described |= {"thresholds": self.thresholds, "members": list(self.members)}
+        (folder / "screener.json").write_text(json.dumps(described))
+        if self.genre:
+            save_file({name: np.ascontiguousarray(v) for name, v in vars(self.genre).items()}, folder / GENRE)
         arrays = {"member_weights": self.member_weights, "bias": self.bias, "known_words": self.known_words}
         save_file(arrays, folder / "screener.safetensors")
         for kind, member in self.members.items():
@@ -100,6 +132,7 @@ class Screener:
     def load(cls, folder: Path) -> Self:
         described = json.loads((folder / "screener.json").read_text())
         described["members"] = {kind: _load_member(kind, folder / kind) for kind in described["members"]}
+        described["genre"] = Genre(**load_file(folder / GENRE)) if (folder / GENRE).exists() else None
         return cls(**described | load_file(folder / "screener.safetensors"))
 
 

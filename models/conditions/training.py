@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from models.conditions import features
-from models.conditions.calibration import fit_pool, recall_threshold, texts_needed
+from models.conditions.calibration import fit_pool, promised_threshold, recall_threshold, texts_needed
 from models.conditions.linear_fitting import FOLDS, fit_linear
 from models.conditions.lstm import fit_lstm
 from models.conditions.metrics import confusion, macro_f1
 from models.conditions.screener import Member, Screener
+from models.conditions.slices import Slices, slice_recall, slices
 
 if TYPE_CHECKING:
     from models.conditions.encoder import Encoder
@@ -24,6 +26,15 @@ class Examples:
     names: list[str]
     groups: np.ndarray  # (texts,) integers; a group stays in one fold
     is_validation: np.ndarray
+    sources: list[list[str]]  # the files that hold each text
+
+    @cached_property
+    def slices(self) -> Slices:
+        return slices(self.texts, self.sources)
+
+    def folds(self, seed: int) -> np.ndarray:
+        group = np.unique(self.groups, return_inverse=True)[1]
+        return np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS
 
 
 @dataclass(frozen=True)
@@ -42,9 +53,7 @@ class Candidate:
 
 
 def train_linear(examples: Examples, frequency: np.ndarray, seed: int) -> Fitted:
-    group = np.unique(examples.groups, return_inverse=True)[1]
-    folds = np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS
-    return Fitted(*fit_linear(examples.texts, examples.labels, folds, frequency))
+    return Fitted(*fit_linear(examples.texts, examples.labels, examples.folds(seed), frequency))
 
 
 def train_lstm(examples: Examples, stop_words: Sequence[str], seed: int) -> Fitted:
@@ -90,10 +99,24 @@ def make_candidate(
     by_label = [risk[labels == label] for label in np.flatnonzero(screener.is_risk)]
     # An easy corpus would allow a threshold so high that a text more likely at risk than not went unseen.
     threshold = min(0.5, *(recall_threshold(scores, recall) for scores in by_label))
+    parts = {name: inside[unseen] & screener.is_risk[labels] for name, inside in examples.slices.items()}
+    threshold = min(threshold, promised_threshold(risk, parts.values(), slice_recall(recall)))
+    # Scores in two languages are not alike, and the lower threshold would flag far too much of the other.
+    thresholds = {
+        language: min(
+            0.5,
+            promised_threshold(
+                risk, [spoken, *(spoken & (labels == at) for at in range(labels.max() + 1))], recall
+            ),
+            promised_threshold(risk, (spoken & inside for inside in parts.values()), slice_recall(recall)),
+        )
+        for (breakdown, language), spoken in parts.items()
+        if breakdown == "language" and spoken.sum() >= texts_needed(recall)
+    }
     judged = examples.is_validation[unseen]
     truth, probabilities = labels[judged], probabilities[judged]
     return Candidate(
-        replace(screener, threshold=threshold),
+        replace(screener, threshold=threshold, thresholds=thresholds if len(thresholds) > 1 else {}),
         float(-np.log(probabilities[np.arange(len(truth)), truth].clip(min=1e-12)).mean()),
         macro_f1(confusion(truth, probabilities.argmax(1), len(examples.names))),
         min(map(len, by_label)),

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from models.conditions.slices import slice_recall
 from models.conditions.training import Candidate
-from tasks.conditions.served import Evaluation, Row
+from tasks.conditions.figures import Row, figure_tables
+from tasks.conditions.served import Evaluation
 from tasks.conditions.settings import ConditionSettings
 from tasks.registry.card import escape, table
 from warehouse.schema.conditions import NOTICE
@@ -22,8 +24,9 @@ CARD = """\
 ## Purpose
 
 It orders students' texts for a counsellor, who reads them and decides. It flags a text when the probability
-of {risk_labels} reaches {threshold:.3g} or is the highest, and when the text is empty or unlike the
-training texts.
+of {risk_labels} reaches {threshold} or is the highest. It gives no label to a text that is empty or in words
+that it does not know, and sends that to review. Where the concern model has read a text, this one neither
+labels nor flags it unless it is the corpus's kind of writing.
 
 ## Uses ruled out
 
@@ -54,11 +57,12 @@ Label figures take every text's top label; flag figures count abstentions as fla
 
 ## Limits
 
-- The threshold gives {recall:.0%} recall with 95% confidence, from {threshold_texts:,} held-out texts. That
-  guarantee covers only texts like the corpus: the same language, length, kind of writer and way of labelling.
+- The threshold gives {recall:.0%} recall with 95% confidence, from {threshold_texts:,} held-out texts. It
+  gives as much in each language, and {slice_recall:.0%} in each length and source file, that has enough texts.
+  That guarantee covers only texts like the corpus: the same kind of writer and way of labelling.
 - The probabilities assume the corpus's shares of labels. Where risk is rarer, they overstate it.
-- Abstention catches another language or alphabet. It does not catch familiar words in a new use: fiction,
-  quotation, irony or an essay on a set topic.
+- Abstention catches another language, schoolwork and most everyday notes, which it knows from invented,
+  model-written examples. It does not catch fiction, quotation or irony in the corpus's own manner.
 - Nothing here was measured by age, sex or race.
 """
 
@@ -72,8 +76,7 @@ def model_card(
     sources: Sequence[Source],
     settings: ConditionSettings,
 ) -> str:
-    names = {source.source_id: source.name for source in sources}
-    results = [_figures(figures, breakdown, names) for breakdown in ("all", "label", "source", "length")]
+    results = figure_tables(figures, sources)
     labels = chosen.screener.labels
     confusion = ([label, *counts] for label, counts in zip(labels, evaluation.counts, strict=True))
     results.append(table(["label, by predicted label", *labels], confusion))
@@ -81,7 +84,8 @@ def model_card(
         kind=chosen.screener.kind,
         notice=NOTICE,
         risk_labels=" or ".join(map(escape, chosen.screener.risk_labels)),
-        threshold=chosen.screener.threshold,
+        threshold=", ".join(f"{v:.3g} in {k}" for k, v in chosen.screener.thresholds.items())
+        or f"{chosen.screener.threshold:.3g}",
         files=table(("file", "rows", "SHA-256"), ((s.name, s.loaded.rows_read, s.checksum) for s in sources)),
         sizes=", ".join(f"{size:,} {split}" for split, size in sizes.items()),
         candidates=table(
@@ -93,6 +97,7 @@ def model_card(
         ),
         results="\n\n".join(results),
         recall=settings.risk_recall,
+        slice_recall=slice_recall(settings.risk_recall),
         threshold_texts=chosen.threshold_texts,
     )
 
@@ -121,19 +126,3 @@ def write_evidence(
     for (row, column), count in np.ndenumerate(counts):
         matrix.text(column, row, str(count), ha="center", va="center")
     figure.savefig(folder / f"{kind}.png", dpi=80)
-
-
-def _figures(figures: list[Row], breakdown: str, names: dict[str, str]) -> str:
-    rows = [row for row in figures if row["breakdown"] == breakdown]
-    metrics = list(dict.fromkeys(row["metric"] for row in rows))
-    cells = {
-        (row["part"], row["metric"]): "{value:.3f} ({low:.3f} to {high:.3f})".format(**row) for row in rows
-    }
-    parts = {row["part"]: row["texts"] for row in rows}
-    return table(
-        (breakdown, "texts", *metrics),
-        (
-            (names.get(part, part), texts, *(cells.get((part, m), "") for m in metrics))
-            for part, texts in parts.items()
-        ),
-    )

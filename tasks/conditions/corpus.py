@@ -1,5 +1,6 @@
 """The labelled corpus: one row for each distinct text, on a side of the split that it keeps for good."""
 
+import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -135,3 +136,34 @@ def _one_row_each(
             loud=True,
         )
     return kept, {label: spelling[key] for label, key in keys.items()}
+
+
+@step
+def check_labels(
+    context: StepContext,
+    corpus: Output,
+    names: dict[str, str],
+    risk: tuple[str, ...],
+    harmless: tuple[str, ...],
+) -> None:
+    """A file that labels its risk texts in its own way, as 1, would teach the models that they are safe."""
+    labels = labels_by_source(corpus.read(LABELLED_TEXTS, ["label", "source_ids"]).to_pylist())
+    for source_id, found in labels.items():
+        own = found.difference(*(others for each, others in labels.items() if each != source_id))
+        keys = {*map(label_key, own)}
+        has_risk = {*map(label_key, found)} & {*map(label_key, risk)}
+        if len(labels) > 1 and len(own) > 1 and not has_risk and keys - {*map(label_key, harmless)}:
+            raise InputError(
+                names[source_id],
+                f"it has labels of its own ({', '.join(sorted(own))}), and no risk label ({', '.join(risk)}).",
+                "Which of them mean risk? Add those under [conditions] in trilha.toml, as in risk_labels = "
+                f"{json.dumps([*risk, max(own)], ensure_ascii=False)}. If none does, list them all in harmless_labels.",
+            )
+
+
+def labels_by_source(rows: list[Row]) -> dict[str, set[str]]:
+    labels = defaultdict(set)
+    for row in rows:
+        for source_id in row["source_ids"]:
+            labels[source_id].add(row["label"])
+    return labels

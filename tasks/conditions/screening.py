@@ -1,94 +1,189 @@
-"""Screen students' texts with the champion, and put those that need review in the queue."""
+"""Screen students' texts with the phrase list and whichever champions there are."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from tasks.conditions import encoder_files
+from tasks.conditions.must_flag import Phrases, school_list
 from tasks.conditions.training import REFERENCE, WATCHED
 from tasks.registry.candidate import Champion
 from tasks.runtime.context import StepContext
-from tasks.runtime.run import DatasetRun, as_task
+from tasks.runtime.run import DatasetRun
 from tasks.runtime.step import step
-from warehouse.schema.conditions import NO_MODEL, NOTICE, OPEN_FLAGS, PREDICTIONS, STUDENT_TEXTS
-from warehouse.store.ledger import Ledger
+from warehouse.schema.conditions import (
+    BY_CONCERN_MODEL,
+    BY_CONDITION_MODEL,
+    BY_NO_READER,
+    BY_PHRASE,
+    CLEAR,
+    IMMINENT,
+    NO_MODEL,
+    POSSIBLE,
+    PREDICTIONS,
+    READINGS,
+    STUDENT_TEXTS,
+    UNREAD,
+)
 from warehouse.store.manifest import Source
 from warehouse.store.outputs import Output
-from warehouse.store.queue import FLAG_COLUMNS, Flag, edition, live_queue, raise_flags
 
 PARTS_A_TASK = 4
 IDS = ["roster", "student_id", "text_id", "text_key"]
+CLEAR_SCORE, CLEAR_RISK = 0.75, 0.5
+READ = pa.schema(
+    {
+        "text_key": pa.string(),
+        "concern": pa.string(),
+        "passage": pa.string(),
+        "concern_score": pa.float32(),
+        "is_imminent": pa.bool_(),
+    }
+)
+# In `found`, needs_review and risk are the condition model's, and concern is the concern model's.
+VERDICTS = f"""
+WITH ranked AS (
+    SELECT *, CASE
+        WHEN phrase_is_imminent THEN {{priority: {IMMINENT}, reader: '{BY_PHRASE}'}}
+        WHEN is_imminent THEN ({IMMINENT}, '{BY_CONCERN_MODEL}')
+        WHEN phrase_concern IS NOT NULL THEN ({CLEAR}, '{BY_PHRASE}')
+        WHEN concern IS NOT NULL AND concern_score >= {CLEAR_SCORE} THEN ({CLEAR}, '{BY_CONCERN_MODEL}')
+        WHEN needs_review AND risk >= {CLEAR_RISK} THEN ({CLEAR}, '{BY_CONDITION_MODEL}')
+        WHEN concern IS NOT NULL THEN ({POSSIBLE}, '{BY_CONCERN_MODEL}')
+        WHEN needs_review AND risk IS NOT NULL THEN ({POSSIBLE}, '{BY_CONDITION_MODEL}')
+        WHEN needs_review THEN ({UNREAD}, '{BY_NO_READER}')
+    END AS verdict
+    FROM found
+)
+SELECT * REPLACE (
+        verdict IS NOT NULL AS needs_review,
+        if(verdict.reader = '{BY_PHRASE}', phrase_concern, concern) AS concern,
+        if(verdict.reader = '{BY_PHRASE}', phrase_passage, passage) AS passage
+    ),
+    verdict.priority AS priority,
+    verdict.reader AS flagged_by
+FROM ranked
+"""
+
+Screened = dict[Source, list[Output]]
+"""The predictions for each file's new texts."""
 
 
-@dataclass(frozen=True)
-class QueueEdition:
-    edition: list[int]
-    ledger: Ledger = field(compare=False)
-
-
-def screen_files(dataset: DatasetRun, texts: dict[Source, Output], champion: Champion | None) -> list[Output]:
-    """A text is screened again only when the champion changes."""
-    calls = [
-        (new, first, champion)
-        for new in texts.values()
+def screen_files(
+    dataset: DatasetRun, texts: dict[Source, Output], screener: Champion | None, concerns: Champion | None
+) -> Screened:
+    """The concern model is the slow part, so it reads a text again only when its own champion changes."""
+    shares = [
+        (source, new, first)
+        for source, new in texts.items()
         for first in range(0, len(new.files(STUDENT_TEXTS)), PARTS_A_TASK)
     ]
-    screened = screen_texts.map(dataset, calls)
-    if champion is None:
-        step = "Put a labelled corpus in inbox/texts/labelled/."
-        dataset.say(
-            f"No text model is champion, so NO text was screened, and all go to review. {step}", loud=True
-        )
-        return screened
-    batches = {
-        source: [output for output, call in zip(screened, calls, strict=True) if call[0] == new]
-        for source, new in texts.items()
-        if new.files(STUDENT_TEXTS)
-    }
-    latest = next(reversed(batches), None)
-    for source, outputs in batches.items():
-        is_fresh = not dataset.published or outputs[0] not in dataset.published.outputs
-        for warning in watch_texts(dataset, outputs, champion).result if is_fresh or source == latest else ():
-            dataset.say(f"{source.name}: {warning}", loud=True)
+    # Without its encoder, what the model has already read still stands.
+    readable = [
+        (new, first, concerns)
+        for _, new, first in shares
+        if concerns and (encoder_files.is_installed() or read_concerns.has_run(dataset, new, first, concerns))
+    ]
+    readings = dict(zip(readable, read_concerns.map(dataset, readable), strict=True))
+    phrases = school_list(dataset.run.workspace.private_ledger).phrases
+    calls = [
+        (new, first, phrases, screener, readings.get((new, first, concerns))) for _, new, first in shares
+    ]
+    screened: Screened = {}
+    for (source, *_), output in zip(shares, screen_texts.map(dataset, calls), strict=True):
+        screened.setdefault(source, []).append(output)
     return screened
 
 
+def warn_of_texts(dataset: DatasetRun, screened: Screened, screener: Champion | None) -> None:
+    """Of the latest file, and of any that was screened tonight."""
+    if not screener:
+        dataset.say("No condition model is champion, so no text has a label. A corpus would train one.")
+    latest = next(reversed(screened), None)
+    for source, outputs in screened.items():
+        if source == latest or not dataset.published or outputs[0] not in dataset.published.outputs:
+            for warning in watch_texts(dataset, outputs, screener).result:
+                dataset.say(f"{source.name}: {warning}", loud=True)
+
+
 @step
-def screen_texts(context: StepContext, texts: Output, first: int, champion: Champion | None) -> None:
+def read_concerns(context: StepContext, texts: Output, first: int, champion: Champion) -> str:
+    """Returns the model's version."""
+    from tasks.conditions.concern_served import ServedConcernModel
+
+    model = ServedConcernModel(champion.folder)
+    for file in texts.files(STUDENT_TEXTS)[first : first + PARTS_A_TASK]:
+        rows = pq.ParquetFile(file).read([*IDS, "text"])
+        context.write(READINGS, {name: rows[name] for name in IDS} | model.columns(rows["text"].to_pylist()))
+    return champion.model_version
+
+
+@step
+def screen_texts(
+    context: StepContext,
+    texts: Output,
+    first: int,
+    phrases: Phrases,
+    champion: Champion | None,
+    readings: Output[str] | None,
+) -> None:
+    from models.concerns.passages import sentence_at
+    from models.concerns.phrases import PhraseList
     from models.conditions.screener import Screener
     from tasks.conditions.served import prediction_columns
 
-    screener = Screener.load(champion.folder) if champion else None
+    screener, phrase_list = champion and Screener.load(champion.folder), PhraseList(phrases.own)
+    read = readings.read(READINGS, READ.names) if readings else READ.empty_table()
+    keys = read["text_key"].combine_chunks()
     for file in texts.files(STUDENT_TEXTS)[first : first + PARTS_A_TASK]:
         rows = pq.ParquetFile(file).read([*IDS, "text"])
-        columns = {name: rows[name] for name in IDS}
+        words, columns = rows["text"].to_pylist(), {name: rows[name] for name in IDS}
+        # By key and not by place: an erasure may have been through one file and not yet the other.
+        theirs = read.take(pc.index_in(rows["text_key"], keys))
+        columns |= {name: theirs[name] for name in READ.names if name != "text_key"}
+        is_read = pc.is_valid(columns["concern_score"]).to_numpy(zero_copy_only=False)
         if champion and screener:
-            columns |= prediction_columns(screener.screen(rows["text"].to_pylist()), screener.labels)
-            columns["model_version"] = pa.repeat(champion.model_version, len(rows))
+            columns |= prediction_columns(screener.screen(words).beside(is_read), screener.labels)
         else:
-            columns |= {
-                "needs_review": pa.repeat(True, len(rows)),
-                "abstain_reason": pa.repeat(NO_MODEL, len(rows)),
-            }
-        context.write(PREDICTIONS, columns)
+            columns |= {"needs_review": pa.array(~is_read), "abstain_reason": pa.repeat(NO_MODEL, len(rows))}
+            columns["risk"] = pa.nulls(len(rows), pa.float32())
+        matches = phrase_list.find(words)
+        columns |= {
+            "model_version": pa.repeat(
+                pa.scalar(champion and champion.model_version, pa.string()), len(rows)
+            ),
+            "concern_model_version": pa.repeat(
+                pa.scalar(readings and readings.result, pa.string()), len(rows)
+            ),
+            "phrase_concern": pa.array([m and m.label.concern for m in matches], pa.string()),
+            "phrase_is_imminent": pa.array([m and m.label.is_imminent for m in matches], pa.bool_()),
+            "phrase_passage": pa.array(
+                [m and sentence_at(t, m.span) for t, m in zip(words, matches, strict=True)], pa.string()
+            ),
+        }
+        context.connection.register("found", pa.table(columns))
+        context.write(PREDICTIONS, context.connection.sql(VERDICTS))
 
 
 @step
-def watch_texts(context: StepContext, screened: list[Output], champion: Champion) -> list[str]:
+def watch_texts(context: StepContext, screened: list[Output], champion: Champion | None) -> list[str]:
     """Warnings about one file's new texts."""
     from models.conditions.drift import has_drifted
 
-    rows = pa.concat_tables(output.read(PREDICTIONS, list(WATCHED)) for output in screened)
-    reference, warnings = json.loads((champion.folder / REFERENCE).read_text()), []
-    if (abstained := rows["risk"].null_count / max(1, len(rows))) > 0.5:
+    rows = pa.concat_tables(o.read(PREDICTIONS, [*WATCHED, "priority", "concern_score"]) for o in screened)
+    warnings = []
+    if (unread := len(rows.filter(pc.field("priority") == UNREAD)) / max(1, len(rows))) > 0.5:
         warnings.append(
-            f"MOST TEXTS WERE NOT SCREENED: the model abstained on {abstained:.0%}, as empty or unlike its "
-            "corpus. They all go to review. If they are in another language, train on a corpus in it."
+            f"MOST TEXTS WERE NOT SCREENED: no model could read {unread:.0%} of them, and those go to review. "
+            "The concern model reads Portuguese and English. For another language, add a corpus in it."
         )
+    if not champion:
+        return warnings
+    reference = json.loads((champion.folder / REFERENCE).read_text())
+    # The concern model's texts do not rest on the corpus's promise.
+    rows = rows.filter(pc.field("concern_score").is_null())
     # Students are expected to be at less risk than a corpus that was gathered for its risk texts.
     drifted = [
         word
@@ -103,33 +198,3 @@ def watch_texts(context: StepContext, screened: list[Output], champion: Champion
             "may not hold. Add labelled texts like these to the corpus."
         )
     return warnings
-
-
-def queue_for_review(dataset: DatasetRun, screened: Sequence[Output]) -> Output:
-    """Flags are raised at once, even if the dataset then fails. Returns the release's copy of the queue."""
-    run, ledger = dataset.run, dataset.run.workspace.private_ledger
-    queued = {event["output"] for event in ledger.events("queued")}
-    if waiting := [output for output in screened if output.path.name not in queued]:
-        dataset.require_flow()
-        as_task("raise_flags", _raise_flags)(dataset, waiting)
-    new = run.new_flags
-    dataset.say(f"{new:,} new flags{' wait in `trilha review list`' if new else ''}. {NOTICE}", loud=new > 0)
-    return copy_queue(dataset, QueueEdition(edition(ledger), ledger))
-
-
-def _raise_flags(dataset: DatasetRun, screened: Sequence[Output]) -> None:
-    def flagged() -> Iterator[dict[str, Any]]:
-        for output in screened:
-            rows = output.read(PREDICTIONS, [*FLAG_COLUMNS, "needs_review"]).filter(pc.field("needs_review"))
-            yield from rows.select(FLAG_COLUMNS).to_pylist()
-
-    ledger = dataset.run.workspace.private_ledger
-    dataset.run.new_flags += raise_flags(ledger, flagged())
-    ledger.extend("queued", [{"output": output.path.name} for output in screened])
-
-
-@step
-def copy_queue(context: StepContext, queue: QueueEdition) -> None:
-    """For counsellors whose account can read restricted.duckdb and not the ledger."""
-    flags = live_queue(queue.ledger).flags()
-    context.write(OPEN_FLAGS, {name: [flag[at] for flag in flags] for at, name in enumerate(Flag._fields)})

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,19 +10,13 @@ import pyarrow.compute as pc
 
 from models.conditions.metrics import confusion, of_label, overall
 from models.conditions.screener import Screener, Screening
+from models.conditions.slices import slices
 from models.estimates import Estimate
+from tasks.conditions.figures import Row
 from tasks.registry.pyfunc import output_holding
 from warehouse.schema.conditions import LABELLED_TEXTS, NOTICE
 from warehouse.sources.texts import label_key
 from warehouse.store.outputs import Output
-
-LENGTHS = {
-    "up to 20 words": (0, 20),
-    "21 to 100 words": (21, 100),
-    "101 to 400 words": (101, 400),
-    "over 400 words": (401, np.inf),
-}
-Row = dict[str, Any]
 
 
 class ServedScreener:
@@ -36,6 +29,8 @@ class ServedScreener:
         answer = pa.table(prediction_columns(found, labels)).drop_columns("probabilities").to_pandas()
         each = np.where((found.abstain_reason == "")[:, None], found.probabilities, np.nan)
         answer[[f"probability_{label}" for label in labels]] = each
+        if self.screener.genre:
+            answer["is_other_writing"] = found.is_other_writing
         return answer.assign(notice=NOTICE).set_axis(frame.index)
 
     def evaluate(self, outputs: Sequence[Output]) -> dict[str, Estimate]:
@@ -75,31 +70,28 @@ class Evaluation:
         self.screening = screener.screen([row["text"] for row in self.rows])
         self.counts = confusion(self.truth, self.screening.probabilities.argmax(1), len(screener.labels))
 
-    def figures(self, breakdowns: Sequence[str] = ("all", "label", "source", "length")) -> list[Row]:
+    def figures(
+        self, breakdowns: Sequence[str] = ("all", "label", "source", "length", "language")
+    ) -> list[Row]:
         """Rows of marts.condition_metrics."""
-        words, groups = self.screening.word_count, np.array([row["family_id"] for row in self.rows])
-        sources = sorted({source for row in self.rows for source in row["source_ids"]})
-        parts = {
-            "all": {"all": np.ones(len(words), bool)},
-            "label": {label: self.truth == at for at, label in enumerate(self.screener.labels)},
-            "source": {s: np.array([s in row["source_ids"] for row in self.rows]) for s in sources},
-            "length": {name: (low <= words) & (words <= high) for name, (low, high) in LENGTHS.items()},
-        }
+        groups = np.array([row["family_id"] for row in self.rows])
+        parts = {("all", "all"): np.ones(len(groups), bool)}
+        parts |= {("label", label): self.truth == at for at, label in enumerate(self.screener.labels)}
+        parts |= slices([row["text"] for row in self.rows], [row["source_ids"] for row in self.rows])
         rows = []
-        for breakdown in breakdowns:
-            for at, (part, inside) in enumerate(parts[breakdown].items()):
-                if not inside.any():
-                    continue
-                if breakdown == "label":
-                    estimates = of_label(self.screening, self.truth, at)
-                else:
-                    some = Screening(*(column[inside] for column in self.screening))
-                    estimates = overall(some, self.truth[inside], groups[inside], self.screener.is_risk)
-                where = {"breakdown": breakdown, "part": part, "texts": int(inside.sum())}
-                rows += [
-                    where | {"metric": metric, "value": value, "low": low, "high": high}
-                    for metric, (value, low, high) in estimates.items()
-                ]
+        for (breakdown, part), inside in parts.items():
+            if breakdown not in breakdowns or not inside.any():
+                continue
+            if breakdown == "label":
+                estimates = of_label(self.screening, self.truth, self.screener.labels.index(part))
+            else:
+                some = Screening(*(column[inside] for column in self.screening))
+                estimates = overall(some, self.truth[inside], groups[inside], self.screener.is_risk)
+            where = {"breakdown": breakdown, "part": part, "texts": int(inside.sum())}
+            rows += [
+                where | {"metric": metric, "value": value, "low": low, "high": high}
+                for metric, (value, low, high) in estimates.items()
+            ]
         return rows
 
     def confusion(self) -> list[Row]:

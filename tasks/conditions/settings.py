@@ -11,6 +11,17 @@ class ConditionSettings(SettingsSection):
     risk_labels: tuple[str, ...] = Field(
         ("Suicidal",), min_length=1, description="The corpus's labels that send a text to review."
     )
+    # At their defaults these two stay out of the settings' fingerprint, which stored rollbacks hold.
+    harmless_labels: tuple[str, ...] = Field(
+        ("Normal",),
+        exclude_if=lambda labels: labels == ("Normal",),
+        description="The corpus's labels whose texts the concern model learns to leave alone.",
+    )
+    concern_model: bool = Field(
+        True,
+        exclude_if=bool,
+        description="false is far faster, and misses most short texts: only phrases and the corpus's model flag.",
+    )
     risk_recall: float = Field(
         0.95, ge=0.5, lt=1, description="The share of each risk label's texts to flag, with 95% confidence."
     )
@@ -29,7 +40,12 @@ class ConditionSettings(SettingsSection):
         0, ge=0, description="Of training. It does not move a text to another side of the split."
     )
 
-    @field_validator("risk_labels", mode="before")
+    def of_training(self) -> Self:
+        """Less what cannot change the condition model. `find_encoder` gives the encoder by its content."""
+        unused = ("encoder", "harmless_labels", "concern_model")
+        return self.model_copy(update={name: type(self).model_fields[name].default for name in unused})
+
+    @field_validator("risk_labels", "harmless_labels", mode="before")
     @classmethod
     def _as_texts(cls, labels: Any) -> Any:
         """`risk_labels = 1` means what it seems to."""

@@ -15,6 +15,7 @@ from warehouse.sources.inbox import DOCUMENTS, STRAY_PREFIXES, InboxFile
 from warehouse.sources.texts import WITH_KEYS, open_texts, roster_of, student_batches, written_times
 from warehouse.store.manifest import LoadedFile, Source
 from warehouse.store.outputs import Output, scan
+from warehouse.store.retention import keep_out_expired
 from warehouse.store.status import Finding
 
 
@@ -49,6 +50,7 @@ def new_texts_by_file(dataset: DatasetRun, sources: list[Source[TextsFile]]) -> 
     ordered = sorted(sources, key=lambda source: source.since)
     found: dict[Source, Output] = {}
     earlier, in_inbox = Earlier(), {file.identity for file in dataset.files}
+    keep_out_expired(dataset.run.workspace.private_ledger, dataset.loaded)
     for source in ordered:
         found[source] = new = take_new_texts(dataset, source, earlier)
         earlier = Earlier(new.fingerprint, (*earlier.files, *new.files(STUDENT_TEXTS)))

@@ -2,12 +2,13 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tasks.conditions.figures import slice_gates
 from tasks.conditions.settings import ConditionSettings
 from tasks.registry.candidate import Champion, Gate, TrainedModel, candidate, evidence_folder, model_folder
 from tasks.registry.register import register
@@ -53,7 +54,7 @@ def find_encoder(workspace: Workspace, settings: ConditionSettings) -> EncoderSo
 
 
 def register_screener(dataset: DatasetRun, trained: Output[TrainedModel]) -> Champion:
-    registration = register(dataset, ROLE, trained, waits_for_review=True)
+    registration = register(dataset, ROLE, trained, waits_for_review=not _is_upgrade(dataset, trained.result))
     failed = f"the text model failed its gates: {registration.failed_gates}."
     if registration.champion is None:
         cause = failed if registration.failed_gates else "the text model's champion was withdrawn."
@@ -62,12 +63,22 @@ def register_screener(dataset: DatasetRun, trained: Output[TrainedModel]) -> Cha
             if registration.failed_gates
             else "Type `trilha models promote`."
         )
-        raise InputError(
-            FOLDER, cause, f"{step} Until there is a champion, every student's text goes to review."
-        )
+        raise InputError(FOLDER, cause, f"{step} Until there is a champion, students' texts get no label.")
     if registration.failed_gates:
         dataset.say(f"{registration.champion.model_version} still serves, because {failed}", loud=True)
     return registration.champion
+
+
+def _is_upgrade(dataset: DatasetRun, trained: TrainedModel) -> bool:
+    """Whether this is the champion, from the same files and settings, but now able to tell an essay."""
+    models, checksums = dataset.run.models, {source.checksum for source in dataset.sources}
+    for name in dataset.published.champions if dataset.published else ():
+        if (live := models.champion(name)) and "thresholds" not in models.versions[name][live]["parameters"]:
+            entry = models.versions[name][live]
+            settings = entry["parameters"].keys() & ConditionSettings.model_fields.keys()
+            is_alike = all(entry["parameters"][key] == trained.parameters[key] for key in settings)
+            return is_alike and {*entry["input_checksums"].values()} == checksums
+    return False
 
 
 @step
@@ -77,11 +88,14 @@ def train_screener(
     sources: list[Source],
     settings: ConditionSettings,
     source: EncoderSource | None,
+    _shipped: str,
 ) -> TrainedModel:
     import pandas as pd
 
     from models.conditions import drift, training
     from models.conditions.features import text_frequency
+    from models.conditions.genre_fitting import fit_genre
+    from models.conditions.slices import slice_recall
     from tasks.conditions import card
     from tasks.conditions.served import Evaluation, ServedScreener, headline
 
@@ -113,6 +127,8 @@ def train_screener(
         for team in teams
     ]
     chosen = training.choose(candidates, settings.risk_recall)
+    genre = fit_genre(examples.texts, examples.labels, chosen.screener.is_risk, examples.folds(settings.seed))
+    chosen = replace(chosen, screener=replace(chosen.screener, genre=genre))
     chosen.screener.save(model_folder(context))
 
     # The choice is made. Only now are test texts read.
@@ -144,10 +160,12 @@ def train_screener(
         )
 
     gates = _gates(results, chosen.threshold_texts, settings.risk_recall)
+    gates += slice_gates(figures, "risk_recall", slice_recall(settings.risk_recall), sources)
     parameters = settings.model_dump(mode="json") | {
         "encoder": source and source.identity,
         "chosen": chosen.screener.kind,
         "threshold": chosen.screener.threshold,
+        "thresholds": chosen.screener.thresholds,
     }
     parameters |= {"risk_labels": risk_labels, **{f"{split}_texts": size for split, size in sizes.items()}}
     text = card.model_card(chosen, candidates, evaluation, figures, sizes, sources, settings)
@@ -178,6 +196,9 @@ def measure_champion(
             f"The champion still flags {flagged}. A new risk_labels takes effect when its model is promoted.",
             loud=True,
         )
+    if not evaluation.screener.genre:
+        told = "The champion cannot tell essays from its corpus, and labels and flags many. Promote a newer version."
+        context.say(told, loud=True)
 
 
 def _examples(corpus: Output) -> tuple["Examples", dict[str, int]]:
@@ -197,12 +218,12 @@ def _examples(corpus: Output) -> tuple["Examples", dict[str, int]]:
             "Add texts that differ from these, by more authors.",
         )
     rows = [row for row in rows if row["split"] in ("train", "validation")]
-    texts, labels, groups, splits = (
-        [row[name] for row in rows] for name in ("text", "label", "family_id", "split")
+    texts, labels, groups, splits, sources = (
+        [row[name] for row in rows] for name in ("text", "label", "family_id", "split", "source_ids")
     )
     names, positions = np.unique(labels, return_inverse=True)
     group = np.unique(groups, return_inverse=True)[1]
-    return Examples(texts, positions, names.tolist(), group, np.array(splits) == "validation"), sizes
+    return Examples(texts, positions, names.tolist(), group, np.array(splits) == "validation", sources), sizes
 
 
 def _risk_labels(context: StepContext, examples: "Examples", settings: ConditionSettings) -> list[str]:

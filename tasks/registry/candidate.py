@@ -77,6 +77,11 @@ def evidence_folder(context: StepContext) -> Path:
     return context.path / EVIDENCE
 
 
+def verdicts(gates: Sequence[Gate]) -> str:
+    """The last lines of a card."""
+    return "\n".join(f"- {'Passed' if gate.passed else 'FAILED'}: {gate}." for gate in gates)
+
+
 def candidate(
     context: StepContext,
     served: type[Served],
@@ -89,8 +94,7 @@ def candidate(
     """`example` is invented input, logged with its predictions."""
     folder, evidence = model_folder(context), evidence_folder(context)
     save_kind(folder, served)
-    verdicts = "\n".join(f"- {'Passed' if gate.passed else 'FAILED'}: {gate}." for gate in gates)
-    (evidence / "model_card.md").write_text(f"{card}\n## Gates\n\n{verdicts or 'None applies.'}\n")
+    (evidence / "model_card.md").write_text(f"{card}\n## Gates\n\n{verdicts(gates) or 'None applies.'}\n")
     example.to_parquet(evidence / "example.parquet", index=False)
     load_served(folder).predict(example).to_parquet(evidence / "predictions.parquet", index=False)
     return TrainedModel(dict(parameters), dict(metrics), list(gates))

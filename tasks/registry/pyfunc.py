@@ -25,6 +25,7 @@ KINDS = {
     "irt": "tasks.exams.measurement.served:ServedIrtModel",
     "recommender": "tasks.exams.teaching.served:ServedRecommender",
     "screener": "tasks.conditions.served:ServedScreener",
+    "concerns": "tasks.conditions.concern_served:ServedConcernModel",
     "grader": "tasks.institutions.served:ServedGrader",
 }
 # The first release stored a module and a class instead.

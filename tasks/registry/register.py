@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from tasks.registry.candidate import Champion, TrainedModel
 from tasks.registry.pyfunc import MODEL, POINTER
 from tasks.runtime.fingerprint import fingerprint
 from tasks.runtime.run import DatasetRun, Run
+from warehouse.store.manifest import Source
 from warehouse.store.outputs import Draft, Output
 
 
@@ -21,11 +23,19 @@ class Registration:
 
 
 def register(
-    dataset: DatasetRun, role: str, trained: Output[TrainedModel], waits_for_review: bool = False
+    dataset: DatasetRun,
+    role: str,
+    trained: Output[TrainedModel],
+    waits_for_review: bool = False,
+    sources: Sequence[Source] | None = None,
 ) -> Registration:
     """Register a step's `candidate` as DATASET.ROLE. If it passes its gates it makes tonight's tables, and
-    becomes the champion when they are published. With `waits_for_review`, it challenges an existing one."""
-    champion = dataset.registry_task(f"register_{role}", _register, role, trained, waits_for_review)
+    becomes the champion when they are published. With `waits_for_review`, it challenges an existing one.
+
+    `sources` are the files that it learned from, where those are not the dataset's own.
+    """
+    inputs = {source.name: source.checksum for source in (dataset.sources if sources is None else sources)}
+    champion = dataset.registry_task(f"register_{role}", _register, role, trained, waits_for_review, inputs)
     return Registration(trained.result.failed_gates, champion)
 
 
@@ -45,7 +55,9 @@ def published_champion(dataset: DatasetRun, role: str) -> Champion | None:
     return None
 
 
-def _register(dataset: DatasetRun, role: str, trained: Output[TrainedModel], waits: bool) -> Champion | None:
+def _register(
+    dataset: DatasetRun, role: str, trained: Output[TrainedModel], waits: bool, inputs: dict[str, str]
+) -> Champion | None:
     run = dataset.run
     with run.lock:
         name = _name(run, dataset.name, role)
@@ -56,7 +68,9 @@ def _register(dataset: DatasetRun, role: str, trained: Output[TrainedModel], wai
         if version is None or version != _last_gated(dataset, name):
             dataset.require_flow()
             with run.timing(dataset.name, f"register_{role}"):
-                version = version or _twin(dataset, name, trained) or _add(dataset, name, trained)
+                version = (
+                    version or _twin(dataset, name, trained, inputs) or _add(dataset, name, trained, inputs)
+                )
             if version == _last_gated(dataset, name):
                 pass
             elif failed := trained.result.failed_gates:
@@ -103,7 +117,9 @@ def _known_version(run: Run, name: str, trained: Output) -> int | None:
     return next((number for number in numbers if run.registry.holds(name, number)), None)
 
 
-def _twin(dataset: DatasetRun, name: str, trained: Output[TrainedModel]) -> int | None:
+def _twin(
+    dataset: DatasetRun, name: str, trained: Output[TrainedModel], inputs: dict[str, str]
+) -> int | None:
     """A version that is this very model. An upgrade trains everything again, and should replace none."""
 
     def record(evidence: dict, checksums: list[str]) -> object:
@@ -117,7 +133,7 @@ def _twin(dataset: DatasetRun, name: str, trained: Output[TrainedModel]) -> int 
             if f.is_file() and f.name != POINTER
         }
 
-    run, ours = dataset.run, record(trained.result.evidence, [source.checksum for source in dataset.sources])
+    run, ours = dataset.run, record(trained.result.evidence, [*inputs.values()])
     for version, entry in sorted(run.models.versions[name].items(), reverse=True):
         if record(entry, [*entry["input_checksums"].values()]) == ours and run.registry.holds(name, version):
             with tempfile.TemporaryDirectory() as scratch:
@@ -129,7 +145,7 @@ def _twin(dataset: DatasetRun, name: str, trained: Output[TrainedModel]) -> int 
     return None
 
 
-def _add(dataset: DatasetRun, name: str, trained: Output[TrainedModel]) -> int:
+def _add(dataset: DatasetRun, name: str, trained: Output[TrainedModel], inputs: dict[str, str]) -> int:
     return dataset.run.registry.add_version(
         name,
         trained,
@@ -137,7 +153,7 @@ def _add(dataset: DatasetRun, name: str, trained: Output[TrainedModel]) -> int:
         run_id=dataset.run.run_id,
         fingerprint=trained.fingerprint,
         passed=not trained.result.failed_gates,
-        input_checksums={source.name: source.checksum for source in dataset.sources},
+        input_checksums=inputs,
     )
 
 

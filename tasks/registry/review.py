@@ -8,21 +8,25 @@ from models.estimates import Estimate
 from tasks.registry.client import CHALLENGER, CHAMPION, Registry
 from tasks.registry.pyfunc import load_served
 from warehouse.errors import InputError
+from warehouse.schema.conditions import CONCERN_ROLE, ROLE
 from warehouse.store.manifest import latest_manifest
 from warehouse.store.workspace import Workspace
 
 LISTED = "`trilha models list` shows the models and their versions."
 
 
-def resolve(registry: Registry, text: str | None) -> tuple[str, int | None]:
-    """NAME or NAME/VERSION as a name and a version. No text means the one model that has a challenger."""
+def resolve(registry: Registry, text: str | None) -> list[tuple[str, int | None]]:
+    """NAME or NAME/VERSION as a name and a version.
+
+    No text means the one model that has a challenger, or the two that a new corpus gives one together.
+    """
     names = registry.log.names
     if text is None:
         waiting = [name for name in names if CHALLENGER in registry.aliases(name)]
-        if len(waiting) != 1:
+        if len(waiting) != 1 and {name.rpartition(".")[2] for name in waiting} != {ROLE, CONCERN_ROLE}:
             cause = f"{len(waiting)} models have a challenger."
             raise InputError("trilha models", cause, f"Name one of: {', '.join(waiting or names)}.")
-        return waiting[0], None
+        return [(name, None) for name in waiting]
     name, _, number = text.partition("/")
     if name not in names:
         near = [n for n in names if name in n] or difflib.get_close_matches(name, names, n=1)
@@ -30,7 +34,7 @@ def resolve(registry: Registry, text: str | None) -> tuple[str, int | None]:
         raise InputError(name, "no model has this name.", step)
     if number and number not in map(str, registry.log.versions[name]):
         raise InputError(text, "the model has no such version.", LISTED)
-    return name, int(number) if number else None
+    return [(name, int(number) if number else None)]
 
 
 def contenders(registry: Registry, name: str, version: int | None, against: int | None) -> list[int]:

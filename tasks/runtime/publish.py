@@ -13,11 +13,11 @@ from importlib.metadata import version
 from typing import Any
 
 from tasks.runtime.fingerprint import fingerprint
-from tasks.settings import RegistrySettings, ReleaseSettings
+from tasks.settings import RegistrySettings, ReleaseSettings, SharedSettings
 from warehouse.errors import InputError, explain
 from warehouse.schema import catalog
-from warehouse.store import release
-from warehouse.store.assembly import discard_bases
+from warehouse.store import release, retention
+from warehouse.store.assembly import discard_base
 from warehouse.store.decisions import ModelLog
 from warehouse.store.erasure import Eraser
 from warehouse.store.manifest import Manifest, kept_manifests, latest_manifest
@@ -49,6 +49,19 @@ def recover(workspace: Workspace, settings: ReleaseSettings) -> Manifest | None:
     if is_erasing:
         workspace.ledger.append("erasures_finished")
     return waiting
+
+
+def expire(workspace: Workspace, settings: SharedSettings) -> None:
+    """Erase what is past `review.keep_days` from the store and every kept release, or finish doing so."""
+    if settings.review.keep_days is not None:
+        retention.record_expiry(workspace, settings.review.keep_days)
+    if retention.is_expiring(workspace.private_ledger):
+        retention.purge_expired(workspace)
+        discard_base(workspace.private)
+        for manifest in kept_manifests(workspace):
+            release.rebuild_restricted(workspace, manifest)
+        release.grant(workspace, settings.releases.analysts_group, settings.releases.counsellors_group)
+        workspace.private_ledger.append("expiry_finished")
 
 
 def move_aliases(workspace: Workspace, settings: RegistrySettings) -> None:
@@ -102,7 +115,8 @@ def _carry_out_erasures(workspace: Workspace) -> None:
     # Leftovers of refused files and killed runs may have no roster yet, so they go whole.
     release.prune(workspace, len(manifests), set())
     Eraser(workspace).purge_store()
-    discard_bases(workspace)
+    for restricted in (False, True):
+        discard_base(workspace.area(restricted))
     # A DELETE would leave the bytes in the file's free blocks.
     for manifest in reversed(manifests):
         _build(workspace, manifest)

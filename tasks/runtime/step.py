@@ -39,6 +39,9 @@ class Step(Generic[P, Result]):
             raise TypeError("a step takes its arguments by position")
         return self.map(dataset, [arguments])[0]
 
+    def has_run(self, dataset: DatasetRun, *arguments: Any) -> bool:
+        return Job(self, dataset, arguments).output.exists
+
     def map(self, dataset: DatasetRun, calls: Iterable[Sequence[Any]]) -> list[Output[Result]]:
         """One output for each tuple of arguments. Those not yet in the store are made side by side."""
         outputs = []

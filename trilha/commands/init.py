@@ -30,7 +30,7 @@ def template(section: "BaseModel", path: str = "") -> Iterator[str]:
     """Each setting's description and default, as commented TOML."""
     from pydantic import BaseModel
 
-    fields, defaults = type(section).model_fields, section.model_dump(mode="json")
+    fields, defaults = type(section).model_fields, dict(section)
     inner = {name: value for name, value in section if isinstance(value, BaseModel)}
     for name in [name for name in fields if name not in inner]:
         yield from (f"## {line}" for line in textwrap.wrap(fields[name].description or "", 100))

@@ -1,13 +1,16 @@
 """`trilha models`: review the registry."""
 
 import getpass
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_workspace, print_table, say
 from warehouse.errors import InputError
+from warehouse.schema.conditions import CONCERN_ROLE
 from warehouse.store.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -17,7 +20,9 @@ app = typer.Typer(help="List, compare, promote and roll back registered models."
 
 Model = Annotated[
     str | None,
-    typer.Argument(help="NAME or NAME/VERSION. It may be left out when just one model has a challenger."),
+    typer.Argument(
+        help="NAME or NAME/VERSION. It may be left out when just one model, or the two text models, have a challenger."
+    ),
 ]
 Reason = Annotated[str, typer.Option(help="Why. It is kept in meta.model_decisions, which analysts read.")]
 
@@ -58,11 +63,19 @@ def compare(
 ) -> None:
     """Score a version (by default the challenger) and the champion on the same held-out data."""
     from tasks.registry import review
-    from tasks.registry.candidate import Gate
 
     place = open_workspace(workspace)
     registry = _registry(place)
-    name, version = review.resolve(registry, model)
+    for name, version in review.resolve(registry, model):
+        _compare(place, registry, name, version, against)
+
+
+def _compare(
+    place: Workspace, registry: "Registry", name: str, version: int | None, against: int | None
+) -> None:
+    from tasks.registry import review
+    from tasks.registry.candidate import Gate
+
     versions, aliases = review.contenders(registry, name, version, against), registry.aliases(name)
     scores = review.evaluate(place, registry, name, versions)
     roles = {number: f" ({alias})" for alias, number in aliases.items()}
@@ -89,9 +102,12 @@ def promote(reason: Reason, model: Model = None, workspace: WorkspaceOption = DE
     place = open_workspace(workspace)
     with place.writing():
         registry = _registry(place)
-        name, version = review.resolve(registry, model)
-        version = review.promotion_target(registry, name, version)
-        _decide(registry, name, version, "promoted", reason)
+        targets = {n: review.promotion_target(registry, n, v) for n, v in review.resolve(registry, model)}
+        for name, version in targets.items():
+            if name.endswith(f".{CONCERN_ROLE}"):
+                _require_must_flag_texts(place, registry, name, version)
+        for name, version in targets.items():
+            _decide(registry, name, version, "promoted", reason)
 
 
 @app.command()
@@ -106,8 +122,22 @@ def rollback(
     place = open_workspace(workspace)
     with place.writing():
         registry = _registry(place)
-        name, version = review.resolve(registry, model)
+        [(name, version)] = review.resolve(registry, model)
         _decide(registry, name, version or review.previous_champion(registry, name), "rolled_back", reason)
+
+
+def _require_must_flag_texts(place: Workspace, registry: "Registry", name: str, version: int) -> None:
+    """Some may have been marked since the version passed its gates."""
+    from tasks.conditions.must_flag import school_list
+
+    if (school := school_list(place.private_ledger)).must_flag:
+        with tempfile.TemporaryDirectory() as scratch:
+            missed = len(school.missed(registry.download(name, version, Path(scratch))))
+        if missed:
+            cause = f"it misses {missed} of the school's must-flag texts, so it cannot serve."
+            raise InputError(
+                f"{name}/{version}", cause, "Add a phrase for each: see `trilha safeguards list`."
+            )
 
 
 def _decide(registry: "Registry", name: str, version: int, decision: str, reason: str) -> None:

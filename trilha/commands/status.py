@@ -33,7 +33,7 @@ def status(workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
     say(now.headline, style="bold")
     print_needs(now)
     if (place.is_ours or is_counsellor) and any(sizes := open_queue(place).sizes()):
-        counts = "{:,} students flagged for risk, and {:,} whose texts got no label".format(*sizes)
+        counts = "{:,} students flagged for risk, and {:,} whose texts nothing could read".format(*sizes)
         say(f"Waiting in `trilha review list`: {counts}.", style="bold yellow")
     if now.release_id:
         say(f"\nThe current release is {now.release_id}.")

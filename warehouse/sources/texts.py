@@ -1,7 +1,9 @@
 """Labelled texts and students' texts, from any table file, a batch at a time."""
 
+from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -24,7 +26,8 @@ WITH_KEYS = """
     line, roster, student_id, written_at, text,
     left(md5(concat_ws(
         chr(31), roster, student_id, coalesce(given_id, ''),
-        coalesce(strftime(written_at, '%Y-%m-%d %H:%M'), written, ''), replace(text, chr(13), '')
+        coalesce(strftime(written_at, '%Y-%m-%d %H:%M'), written, ''), replace(text, chr(13), ''),
+        nullif(repeats, 0)
     )), 16) AS text_key,
     coalesce(given_id, text_key) AS text_id
 """
@@ -76,6 +79,7 @@ def student_batches(table: InputTable, roster: str, times: pa.Table) -> Iterator
     """The columns that WITH_KEYS reads. An empty text is kept: it goes to review."""
     student, text = table.require(*STUDENT), table.require(*TEXT)
     given_id, written = table.find("text_id"), table.find("written_at")
+    seen: Counter[int] = Counter()
     timed_lines = times[LINE].to_numpy()
     for rows in table.batches([student, text, *filter(None, [given_id, written])]):
         rows = table.keep(rows, pc.is_valid(_ids(rows, student)), "student_id is missing or unreadable")
@@ -83,7 +87,7 @@ def student_batches(table: InputTable, roster: str, times: pa.Table) -> Iterator
         places = (
             timed_lines.searchsorted(rows[LINE].to_numpy()) if written else pa.nulls(len(rows), pa.int64())
         )
-        yield pa.table(
+        batch = pa.table(
             {
                 "line": rows[LINE],
                 "roster": pa.repeat(roster, len(rows)),
@@ -94,6 +98,24 @@ def student_batches(table: InputTable, roster: str, times: pa.Table) -> Iterator
                 "text": pc.fill_null(rows[text], ""),
             }
         )
+        yield batch.append_column("repeats", _repeats(batch, seen))
+
+
+def _repeats(batch: pa.Table, seen: Counter[int]) -> pa.Array:
+    """How often the student has the same words earlier in the file, where no id or time tells them apart.
+
+    So words written again are a new text, and an export that repeats the earlier ones adds only those.
+    """
+    repeats = np.zeros(len(batch), int)
+    rows = pc.indices_nonzero(pc.and_(pc.is_null(batch["given_id"]), cells.missing(batch["written"])))
+    unmarked = batch.take(rows)
+    for row, student, text in zip(
+        *(c.to_pylist() for c in (rows, unmarked["student_id"], unmarked["text"])), strict=True
+    ):
+        key = hash((student, text.replace("\r", "")))
+        repeats[row] = seen[key]
+        seen[key] += 1
+    return pa.array(repeats)
 
 
 def label_key(label: str) -> str:

@@ -27,9 +27,12 @@ TABLES_AT_ONCE = 2  # An insert that keeps its order leaves a core idle a third 
 STORAGE_VERSION = "v1.2.0"
 
 
-def assemble(workspace: Workspace, manifest: Manifest, folder: Path) -> None:
+def assemble(
+    workspace: Workspace, manifest: Manifest, folder: Path, files: Sequence[bool] = (False, True)
+) -> None:
+    """`files` says which to make, by whether they are restricted."""
     outputs = list(dict.fromkeys(output for state in manifest.datasets.values() for output in state.outputs))
-    for restricted in (False, True):
+    for restricted in files:
         tables = [table for table in catalog.published() if table.restricted == restricted]
         names = {table.name for table in tables}
         held = [output for output in outputs if output.tables & names]
@@ -38,7 +41,7 @@ def assemble(workspace: Workspace, manifest: Manifest, folder: Path) -> None:
         if large:
             shutil.copyfile(_base(area, tables, large), file)
         else:
-            _discard_base(area)
+            discard_base(area)
         with _writing(file, area, tables) as connection:
             connection.begin()
             _insert(connection, tables, [output for output in held if output not in large])
@@ -53,12 +56,7 @@ def assemble(workspace: Workspace, manifest: Manifest, folder: Path) -> None:
             connection.commit()
 
 
-def discard_bases(workspace: Workspace) -> None:
-    for restricted in (False, True):
-        _discard_base(workspace.area(restricted))
-
-
-def _discard_base(area: Path) -> None:
+def discard_base(area: Path) -> None:
     """Its record goes first, so that a kill leaves no record of a file that is gone."""
     (area / BASE_RECORD).unlink(missing_ok=True)
     shutil.rmtree(area / "base", ignore_errors=True)
@@ -75,7 +73,7 @@ def _base(area: Path, tables: Sequence[Table], outputs: Sequence[Output]) -> Pat
         return file
     # A dropped dataset's bytes must not linger in the file's free blocks.
     if not had or had["tables"].keys() != wanted.keys() or not set(had["datasets"]) <= set(datasets):
-        _discard_base(area)
+        discard_base(area)
         file.parent.mkdir()
         had = {"tables": {}}
     record.unlink(missing_ok=True)

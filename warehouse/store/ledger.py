@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,11 @@ BEGIN SELECT RAISE(ABORT, 'the ledger only grows'); END;
 _transaction: ContextVar[tuple[Path, sqlite3.Connection] | None] = ContextVar("transaction", default=None)
 
 
+def now(shift: timedelta = timedelta()) -> str:
+    """As an event's `at`."""
+    return (datetime.now(UTC) + shift).replace(tzinfo=None).isoformat(timespec="milliseconds")
+
+
 @dataclass(frozen=True)
 class Ledger:
     path: Path
@@ -34,7 +39,7 @@ class Ledger:
 
     def extend(self, kind: str, events: Iterable[Mapping[str, Any]]) -> None:
         """Add all the events or none."""
-        at = datetime.now(UTC).replace(tzinfo=None).isoformat(timespec="milliseconds")
+        at = now()
         with self._open() as ledger:
             if not ledger.in_transaction:
                 ledger.executescript(SCHEMA)
@@ -83,6 +88,15 @@ class Ledger:
             )
             ledger.commit()
             ledger.execute("VACUUM")
+
+    def delete(self, event_ids: Iterable[int]) -> None:
+        """Likewise, by number."""
+        numbers = [(number,) for number in event_ids]
+        with self._open() as ledger:
+            ledger.executemany("DELETE FROM events WHERE event_id = ?", numbers)
+            ledger.commit()
+            if numbers:
+                ledger.execute("VACUUM")
 
     def _select(self, kinds: tuple[str, ...], fields: dict[str, str], order: str) -> list[Event]:
         if not self.path.exists():

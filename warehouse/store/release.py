@@ -4,6 +4,7 @@ import grp
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -56,6 +57,14 @@ def build_release(workspace: Workspace, manifest: Manifest, add_reports: Callabl
                 made.replace(folder / made.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def rebuild_restricted(workspace: Workspace, manifest: Manifest) -> None:
+    """After texts have been erased from the store. A DELETE would leave them in the file's free blocks."""
+    with tempfile.TemporaryDirectory(dir=workspace.releases) as draft:
+        assemble(workspace, manifest, Path(draft), files=[True])
+        flush(made := Path(draft, database_name(restricted=True)))
+        made.replace(manifest.folder(workspace) / made.name)
 
 
 def switch(workspace: Workspace, manifest: Manifest) -> None:

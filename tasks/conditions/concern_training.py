@@ -1,0 +1,189 @@
+"""Train the concern model, with or without a corpus, and gate it."""
+
+import shutil
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from tasks.conditions import encoder_files
+from tasks.conditions.corpus import labels_by_source
+from tasks.conditions.figures import figure_tables, slice_gates
+from tasks.conditions.must_flag import count_missed, school_list
+from tasks.conditions.settings import ConditionSettings
+from tasks.registry.candidate import Champion, Gate, TrainedModel, candidate, model_folder, verdicts
+from tasks.registry.card import table
+from tasks.registry.pyfunc import EVIDENCE, MODEL, output_holding
+from tasks.registry.register import champion_of, register
+from tasks.runtime.context import StepContext
+from tasks.runtime.run import DatasetRun, Run
+from tasks.runtime.step import step
+from warehouse.schema.conditions import CONCERN_ROLE, CORPUS, LABELLED_TEXTS, NOTICE, STUDENTS
+from warehouse.sources.texts import label_key
+from warehouse.store.manifest import Source
+from warehouse.store.outputs import Output
+
+if TYPE_CHECKING:
+    from models.concerns.training import CorpusText
+
+# Of each file of a corpus, the words of risk texts and as many of harmless ones. More files share less each.
+TRAINING_WORDS, TEST_WORDS, FULL_SHARES, LONGEST = 45_000, 15_000, 3, 150
+MAX_HARMLESS_FLAGGED, MAX_ESSAYS_FLAGGED = 0.2, 0.25
+CARD = """\
+# Concern model
+
+**{notice}**
+
+## Purpose
+
+It reads each sentence of a pupil's text, and the whole of a short one, in Portuguese, English or both. It names
+a concern for a counsellor to read: suicide, self-harm, abuse, bullying or violence, the writer's or a friend's.
+
+## Uses ruled out
+
+- Diagnosing, disciplining or accusing anyone.
+- Taking the lack of a flag to mean that a person is safe, or relying on it in an emergency: it runs nightly.
+- Reading texts that students do not know will be screened.
+
+## Data
+
+{examples:,} examples that ship with Trilha. **They are model-written and model-labelled, and no clinician has
+checked them.** {corpus}
+
+The encoder is {encoder}, frozen. The SHA-256 of its weights is {checksum}.
+This model's files hold a small network and hash buckets, and no text or embedding.
+
+## Results
+
+Of this model alone, without the phrase list, with 95% intervals. Its threshold, {threshold:.3f}, promises
+{recall:.0%} recall in each length, language and source file of held-out training texts. The shipped test texts
+were written apart from the examples, but a model wrote them too, so **they flatter it**.
+
+{results}
+
+## Limits
+
+- It misses hints that only someone who knows the pupil would see, and flags some jokes, denials and fiction.
+- In a long text a sentence must be clearer, so a vague one inside an essay can pass.
+- Nothing here was measured on real pupils at risk, nor by age, sex or race.
+"""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    texts: Output
+    sources: list[Source]
+    risk_labels: tuple[str, ...]
+    harmless_labels: tuple[str, ...]
+
+
+def concern_champion(dataset: DatasetRun, settings: ConditionSettings) -> Champion | None:
+    """Later versions wait for a reviewer. A corpus that fails the gates leaves the shipped examples to serve."""
+    if not settings.concern_model:
+        return None
+    if not encoder_files.is_installed():
+        lost = "NO NEW TEXT WAS READ FOR CONCERNS, because the sentence encoder is not installed. Phrases still flag."
+        dataset.say(f"{lost} {encoder_files.FETCH}", loud=True)
+        return champion_of(STUDENTS, CONCERN_ROLE, dataset)
+    school, corpus = school_list(dataset.run.workspace.private_ledger), _sound_corpus(dataset.run, settings)
+    for given in [corpus, None] if corpus else [None]:
+        trained = train_concern_model(dataset, given, settings.seed, encoder_files.shipped_checksum())
+        # A version that has passed is not judged again: `trilha models promote` checks it against later texts.
+        is_judged = add_must_flag_gate.has_run(dataset, trained, 0)
+        missed = 0 if is_judged or not school.must_flag else count_missed(dataset, trained, school).result
+        gated = add_must_flag_gate(dataset, trained, missed)
+        registration = register(dataset, CONCERN_ROLE, gated, True, sources=given.sources if given else [])
+        if registration.failed_gates:
+            dataset.say(f"The concern model failed its gates: {registration.failed_gates}.", loud=True)
+        if champion := registration.champion:
+            if school.must_flag and (missed := count_missed(dataset, champion.output, school).result):
+                told = (
+                    f"{champion.model_version} and the phrases miss {missed} of the school's must-flag texts."
+                )
+                dataset.say(f"{told} `trilha safeguards list` shows which: add a phrase for each.", loud=True)
+            return champion
+    step = "`trilha models list` says why, and `trilha safeguards list` which must-flag texts need a phrase."
+    dataset.say(f"NO TEXT WAS READ FOR CONCERNS, because no concern model is champion. {step}", loud=True)
+    return None
+
+
+def _sound_corpus(run: Run, settings: ConditionSettings) -> Corpus | None:
+    """As tonight's release will have it."""
+    state = (run.datasets[CORPUS].state() if CORPUS in run.datasets else None) or run.published.get(CORPUS)
+    if not state:
+        return None
+    texts = output_holding(state.outputs, LABELLED_TEXTS.name)
+    return Corpus(texts, list(state.sources), settings.risk_labels, settings.harmless_labels)
+
+
+@step
+def train_concern_model(context: StepContext, corpus: Corpus | None, seed: int, shipped: str) -> TrainedModel:
+    import pandas as pd
+
+    from models.concerns.examples import examples
+    from models.concerns.model import ConcernModel
+    from models.concerns.training import RECALL, train_head
+    from tasks.conditions.concern_served import ServedConcernModel
+
+    encoder, sources = encoder_files.open_encoder(), corpus.sources if corpus else []
+    encoder_files.recall_examples(encoder)
+    sample = _sample(corpus, ("train", "validation"), TRAINING_WORDS)
+    head, threshold = train_head(sample, encoder, seed)
+    ConcernModel(head, threshold, encoder_files.CHECKSUM).save(model_folder(context))
+
+    figures = ServedConcernModel(model_folder(context)).figures(_sample(corpus, ("test",), TEST_WORDS))
+    metrics = {row["metric"]: row["value"] for row in figures if row["part"] == "all"}
+    gates = [
+        Gate("the share of plain statements flagged", metrics["plain_statements_flagged"], at_least=1),
+        Gate("the share of worrying test texts flagged", metrics["recall"], at_least=RECALL),
+        Gate("the share of harmless ones flagged", metrics["harmless_flagged"], at_most=MAX_HARMLESS_FLAGGED),
+        Gate("the share of essays flagged", metrics["essays_flagged"], at_most=MAX_ESSAYS_FLAGGED),
+        *slice_gates(figures, "recall", RECALL, sources),
+    ]
+    files = table(("file", "SHA-256"), ((source.name, source.checksum) for source in sources))
+    card = CARD.format(
+        notice=NOTICE,
+        examples=len(examples("train")),
+        corpus=f"It also learned from {len(sample):,} texts of the corpus:\n\n{files}" if sample else "",
+        encoder=encoder_files.NAME,
+        checksum=encoder_files.CHECKSUM,
+        threshold=threshold,
+        recall=RECALL,
+        results="\n\n".join(figure_tables(figures, sources)),
+    )
+    parameters = {"encoder": encoder_files.NAME, "encoder_checksum": encoder_files.CHECKSUM, "seed": seed}
+    parameters |= {"examples_checksum": shipped, "corpus_texts": len(sample), "threshold": threshold}
+    example = pd.DataFrame({"text": ["An invented text: today was a good day.", "I want to die.", "", None]})
+    return candidate(context, ServedConcernModel, example, parameters, metrics, gates, card)
+
+
+@step
+def add_must_flag_gate(context: StepContext, trained: Output[TrainedModel], missed: int) -> TrainedModel:
+    """Apart from training, so that the school's texts are in no model and retrain nothing."""
+    gate = Gate("the number of the school's must-flag texts missed", missed, at_most=0)
+    for folder in (MODEL, EVIDENCE):
+        shutil.copytree(trained.path / folder, context.path / folder)
+    with (context.path / EVIDENCE / "model_card.md").open("a") as card:
+        card.write(f"{verdicts([gate])}\n")
+    return replace(trained.result, gates=[*trained.result.gates, gate])
+
+
+def _sample(corpus: Corpus | None, splits: tuple[str, ...], words: int) -> list["CorpusText"]:
+    """Risk texts and harmless ones. Other labels are left out: a post about depression may speak of suicide."""
+    from models.concerns.training import CorpusText
+
+    if not corpus:
+        return []
+    rows = corpus.texts.read(LABELLED_TEXTS).to_pylist()
+    risk, harmless = ({*map(label_key, labels)} for labels in (corpus.risk_labels, corpus.harmless_labels))
+    for labels in labels_by_source(rows).values():
+        keys = {*map(label_key, labels)}
+        if keys & risk and len(keys - risk) == 1:
+            harmless |= keys - risk
+    sample, taken = [], Counter[tuple[str, bool]]()
+    for row in rows:  # in the order of their digests, which is as good as shuffled
+        if row["split"] in splits and (label := label_key(row["label"])) in risk | harmless:
+            part, length = (row["source_ids"][0], label in risk), len(row["text"].split())
+            if length <= LONGEST and taken[part] < words * min(1, FULL_SHARES / len(corpus.sources)):
+                taken[part] += length
+                sample.append(CorpusText(row["text"], label in risk, row["source_ids"]))
+    return sample

@@ -1,0 +1,1 @@
+"""The page where counsellors work the queue."""
