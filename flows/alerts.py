@@ -1,4 +1,4 @@
-"""Tell people about a failed night, or flags that are new or overdue. They get counts: no name, no message, no student."""
+"""Tell people of a failed night, and of new or overdue flags. They get counts: no message and no student."""
 
 import logging
 import re

@@ -1,4 +1,4 @@
-"""The labelled corpus trains the condition model, and the champions screen students' texts. Each fails alone."""
+"""The labelled corpus trains the models, and the champions screen students' texts. Each fails alone."""
 
 from expectations import conditions as suites
 from tasks.conditions.concern_training import concern_champion
@@ -28,7 +28,7 @@ def conditions(run: Run, settings: ConditionSettings) -> None:
 
 @subflow
 def train_on_corpus(dataset: DatasetRun, settings: ConditionSettings) -> None:
-    """Load and split the labelled texts, train the condition model, and measure the champion on the test split."""
+    """Load and split the labelled texts, train the condition model, and measure its champion."""
     sources = load(dataset, load_labelled_file)
     corpus = split_corpus(dataset, sources)
     stage(dataset, validate(dataset, [*dataset.loaded, corpus], suites.CORPUS))

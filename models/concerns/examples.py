@@ -40,7 +40,7 @@ def languages(texts: Sequence[str]) -> np.ndarray:
     """(texts,) the language whose examples have most of each text's words, or OTHER_LANGUAGE."""
     words, known = cut(texts), _vocabularies()
     closest = np.argmax([familiarity(words, is_known) for is_known in known], axis=0)
-    is_either = familiarity(words, known.any(0)) >= MIN_FAMILIARITY
+    is_either = familiarity(words, known.max(0)) >= MIN_FAMILIARITY
     # A word or two, such as a name or an abbreviation, say nothing of the language but for their alphabet.
     is_either |= np.array(
         [0 < n <= 2 and len(t) <= 20 and _is_latin(t) for n, t in zip(words.lengths, texts, strict=True)],

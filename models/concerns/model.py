@@ -67,6 +67,8 @@ class Reading(NamedTuple):
 class ConcernModel:
     head: Head
     threshold: float
+    calm: dict[str, float]
+    """For each risk label of its corpus, the score that nearly all of that label's texts are above."""
     encoder_checksum: str
 
     def read(self, texts: Sequence[str], encoder: SentenceEncoder) -> Reading:
@@ -95,7 +97,7 @@ class ConcernModel:
 
     def save(self, folder: Path) -> None:
         save_file({f.name: getattr(self.head, f.name) for f in fields(Head)}, folder / "head.safetensors")
-        described = {"threshold": self.threshold, "encoder_checksum": self.encoder_checksum}
+        described = {name: value for name, value in vars(self).items() if name != "head"}
         (folder / "concerns.json").write_text(json.dumps(described))
 
     @classmethod

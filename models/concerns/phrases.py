@@ -52,7 +52,7 @@ class PhraseList:
     def find(self, texts: Sequence[str]) -> list[Match | None]:
         """The gravest match in each text."""
         plain = list(map(_plain, texts))
-        column, found = pa.array(plain, pa.large_string()), defaultdict(list)
+        column, found = pa.array(plain, pa.large_string()), defaultdict[int, list[Match]](list)
         shipped = [(label, pattern) for label, pattern in _shipped().items() if label.concern]
         for at, (label, pattern) in enumerate([*self.own, *shipped]):
             # Arrow's engine is far faster, but cannot look behind or say where. It picks the texts to search.

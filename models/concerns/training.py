@@ -9,10 +9,10 @@ import numpy as np
 from models.concerns.encoder import SentenceEncoder
 from models.concerns.examples import SCHOOLWORK, examples
 from models.concerns.fitting import UNNAMED, Targets, fit_head
-from models.concerns.head import FOLDS, Head
+from models.concerns.head import FOLDS
 from models.concerns.labels import CONCERNS
-from models.concerns.model import Passages
-from models.conditions.calibration import promised_threshold
+from models.concerns.model import ConcernModel, Passages
+from models.conditions.calibration import promised_threshold, recall_threshold
 from models.conditions.slices import slices
 
 RECALL = 0.88
@@ -21,12 +21,18 @@ CORPUS_WEIGHT, SCHOOLWORK_WEIGHT = 3.0, 2.0  # of harmless texts: real ones diff
 
 class CorpusText(NamedTuple):
     text: str
-    is_risk: bool
+    risk_label: str | None
     sources: Sequence[str]
 
+    @property
+    def is_risk(self) -> bool:
+        return self.risk_label is not None
 
-def train_head(corpus: Sequence[CorpusText], encoder: SentenceEncoder, seed: int) -> tuple[Head, float]:
-    """The head, and the threshold that promises RECALL in each slice of the worrying texts."""
+
+def train(
+    corpus: Sequence[CorpusText], encoder: SentenceEncoder, checksum: str, risk_recall: float, seed: int
+) -> ConcernModel:
+    """Its threshold promises RECALL in each slice of the worrying texts, and `calm` the `risk_recall`."""
     shipped = examples("train")
     rows = [
         (
@@ -39,7 +45,7 @@ def train_head(corpus: Sequence[CorpusText], encoder: SentenceEncoder, seed: int
     ]
     rows += [(each.is_risk, False, UNNAMED, 1.0 if each.is_risk else CORPUS_WEIGHT) for each in corpus]
     texts = [each.text for each in shipped] + [each.text for each in corpus]
-    targets = Targets(*map(np.array, zip(*rows, strict=True)), np.arange(len(texts)) % FOLDS)
+    targets = Targets._make([*map(np.array, zip(*rows, strict=True)), np.arange(len(texts)) % FOLDS])
     passages = Passages.of(texts)
     head, held_out = fit_head(texts, passages, encoder.embed(passages.words), targets, seed)
     scores = passages.highest(passages.scores(held_out))
@@ -47,7 +53,13 @@ def train_head(corpus: Sequence[CorpusText], encoder: SentenceEncoder, seed: int
     parts = [np.pad(inside, (0, len(corpus))) for inside in slices(texts[: len(shipped)], []).values()]
     for source in {source for each in corpus for source in each.sources}:
         parts.append(np.pad([source in each.sources for each in corpus], (len(shipped), 0)))
-    return head, promised_threshold(scores, (inside & targets.is_worrying for inside in parts), RECALL)
+    threshold = promised_threshold(scores, (inside & targets.is_worrying for inside in parts), RECALL)
+    labels, of_corpus = np.array([each.risk_label or "" for each in corpus]), scores[len(shipped) :]
+    calm = {
+        label: min(threshold, recall_threshold(of_corpus[labels == label], risk_recall))
+        for label in sorted({each.risk_label for each in corpus if each.risk_label})
+    }
+    return ConcernModel(head, threshold, calm, checksum)
 
 
 @cache

@@ -15,18 +15,13 @@ from models.conditions.features import BITS, Words
 class Genre:
     buckets: np.ndarray  # (columns,) of words
     rarity: np.ndarray  # (columns,) inverse text frequency
-    weights: np.ndarray  # (1 + columns, 3), the intercepts first
-    label_cuts: np.ndarray  # (labels, 2) the least of the first two log odds at which each label is given
-    flag_cut: np.ndarray  # (1,) the least of the third at which a flag is raised
+    weights: np.ndarray  # (1 + columns, 2) of the corpus against schoolwork and notes, the intercepts first
+    cuts: np.ndarray  # (labels, 2) the least log odds at which each label is given
 
-    def judge(self, words: Words, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(texts,) whether each is like the corpus's texts of this label, and like its risk texts."""
-        log_odds = self._log_odds(words)
-        return (log_odds[:, :2] >= self.label_cuts[labels]).all(1), log_odds[:, 2] >= self.flag_cut
-
-    def _log_odds(self, words: Words) -> np.ndarray:
-        """Of the corpus against schoolwork and against everyday notes, and of its risk texts against both."""
-        return weighted(word_counts(words)[:, self.buckets], self.rarity) @ self.weights
+    def is_like_corpus(self, words: Words, labels: np.ndarray) -> np.ndarray:
+        """(texts,) whether each is like the corpus's texts of this label."""
+        log_odds = weighted(word_counts(words)[:, self.buckets], self.rarity) @ self.weights
+        return (log_odds >= self.cuts[labels]).all(1)
 
 
 def word_counts(words: Words) -> sparse.csr_array:

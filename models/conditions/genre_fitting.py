@@ -16,14 +16,13 @@ from models.conditions.linear_fitting import FOLDS, sparse_tensor
 from models.device import array, tensor
 
 COST, STEPS = 30.0, 60
-# The shares of each label's own texts that may be taken for schoolwork or an everyday note, and of risk texts
-# that may be taken for harmless ones. The concern model answers for those.
-LOST = (0.007, 0.001, 0.03)
+# The shares of each label's own texts that may be taken for schoolwork, and for an everyday note.
+LOST = (0.009, 0.001)
 MAX_CUT = 3.0  # log odds. A very uniform corpus would otherwise turn away all but copies of itself
 
 
-def fit_genre(texts: Sequence[str], labels: np.ndarray, is_risk: np.ndarray, folds: np.ndarray) -> Genre:
-    """`labels` and `folds` are (texts,), and `is_risk` is (labels,)."""
+def fit_genre(texts: Sequence[str], labels: np.ndarray, folds: np.ndarray) -> Genre:
+    """`labels` and `folds` are (texts,)."""
     others = [each for each in examples("train") if not each.label.concern]
     blocks = in_blocks([*texts, *(each.text for each in others)])
     counts = sparse.vstack([word_counts(cut(block)) for block in blocks], format="csr")
@@ -34,17 +33,15 @@ def fit_genre(texts: Sequence[str], labels: np.ndarray, is_risk: np.ndarray, fol
 
     genre = np.array([""] * len(texts) + [each.genre for each in others])
     is_corpus = genre == ""
-    ours = np.column_stack([is_corpus, is_corpus, np.pad(is_risk[labels], (0, len(others)))])
-    theirs = np.column_stack([genre == SCHOOLWORK, genre == PERSONAL, ~is_corpus])
+    ours, theirs = is_corpus[:, None], genre[:, None] == [SCHOOLWORK, PERSONAL]
     # The two sides of each regression weigh the same.
     balance = (ours | theirs).sum(0) / 2 * (ours / ours.sum(0) + theirs / theirs.sum(0))
     is_seen = np.append(folds, np.arange(len(others)) % FOLDS)[:, None] != np.arange(FOLDS)
     weights = _regress(inputs, is_corpus, COST * is_seen[:, :, None] * balance[:, None])
     margins = (inputs[: len(texts)] @ weights.reshape(len(weights), -1)).reshape(len(texts), FOLDS, -1)
     held_out = margins[np.arange(len(texts)), folds]
-    cuts = [np.quantile(held_out[labels == label], LOST, axis=0).diagonal() for label in range(len(is_risk))]
-    cuts = np.minimum(cuts, MAX_CUT)
-    return Genre(buckets, rarity, weights.mean(1), cuts[:, :-1], cuts[is_risk, -1].min(keepdims=True))
+    cuts = [np.quantile(held_out[labels == label], LOST, axis=0).diagonal() for label in np.unique(labels)]
+    return Genre(buckets, rarity, weights.mean(1), np.minimum(cuts, MAX_CUT))
 
 
 def _regress(inputs: sparse.csr_array, is_corpus: np.ndarray, cost: np.ndarray) -> np.ndarray:

@@ -38,14 +38,17 @@ class Screening(NamedTuple):
     word_count: np.ndarray
     familiarity: np.ndarray
     is_other_writing: np.ndarray  # unlike the corpus's texts of its likeliest label
-    is_like_risk_texts: np.ndarray
+    has_risk_label: np.ndarray
 
-    def beside(self, is_read: np.ndarray) -> Self:
-        """Where another model has read a text, this one answers only for writing like its corpus."""
-        is_other = is_read & self.is_other_writing & (self.abstain_reason == "")
-        reason = np.where(is_other, OTHER_WRITING, self.abstain_reason)
-        is_its_own = (reason == "") & self.is_like_risk_texts
-        return self._replace(abstain_reason=reason, needs_review=self.needs_review & (is_its_own | ~is_read))
+    def beside(self, is_read: np.ndarray, is_calm: np.ndarray) -> Self:
+        """Where another model has read a text, this one answers only for writing like its corpus.
+
+        Those that are `is_calm` are, to that model, unlike nearly all of the corpus's risk texts.
+        """
+        is_other = is_read & (self.is_other_writing | is_calm & self.has_risk_label)
+        reason = np.where(is_other & (self.abstain_reason == ""), OTHER_WRITING, self.abstain_reason)
+        is_answered = is_read & (is_calm | (reason != ""))
+        return self._replace(abstain_reason=reason, needs_review=self.needs_review & ~is_answered)
 
 
 @dataclass(frozen=True)
@@ -100,12 +103,16 @@ class Screener:
         reason = np.select([words.lengths == 0, familiar < MIN_FAMILIARITY], [EMPTY, UNFAMILIAR], "")
         top = probabilities.argmax(1)
         flagged = (risk >= self._threshold_of(texts)) | self.is_risk[top] | (reason != "")
-        is_other, is_like_risk = np.zeros(len(texts), bool), np.ones(len(texts), bool)
-        if self.genre:
-            is_like_label, is_like_risk = self.genre.judge(words, top)
-            is_other = ~is_like_label | (self.is_risk[top] & ~is_like_risk)
+        is_other = ~self.genre.is_like_corpus(words, top) if self.genre else np.zeros(len(texts), bool)
         return Screening(
-            probabilities, risk.clip(max=1), flagged, reason, words.lengths, familiar, is_other, is_like_risk
+            probabilities,
+            risk.clip(max=1),
+            flagged,
+            reason,
+            words.lengths,
+            familiar,
+            is_other,
+            self.is_risk[top],
         )
 
     def _threshold_of(self, texts: Sequence[str]) -> np.ndarray:

@@ -57,8 +57,8 @@ Label figures take every text's top label; flag figures count abstentions as fla
 
 ## Limits
 
-- The threshold gives {recall:.0%} recall with 95% confidence, from {threshold_texts:,} held-out texts. It
-  gives as much in each language, and {slice_recall:.0%} in each length and source file, that has enough texts.
+- The threshold gives {recall:.0%} recall with 95% confidence, from {threshold_texts:,} held-out texts. Where
+  they have enough texts, each language gets as much, and each length and source file {slice_recall:.0%}.
   That guarantee covers only texts like the corpus: the same kind of writer and way of labelling.
 - The probabilities assume the corpus's shares of labels. Where risk is rarer, they overstate it.
 - Abstention catches another language, schoolwork and most everyday notes, which it knows from invented,

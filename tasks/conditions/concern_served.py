@@ -56,7 +56,8 @@ class ServedConcernModel:
     def figures(self, corpus: Sequence[CorpusText]) -> list[Row]:
         """Of the model alone, on the shipped test texts and these. Only `source` counts the corpus's."""
         recall_examples(self.encoder)
-        shipped, test = examples("test"), [each.text for each in (*examples("test"), *corpus)]
+        shipped = examples("test")
+        test = [each.text for each in shipped] + [each.text for each in corpus]
         found = self.read(test)
         genre = np.array([each.genre for each in shipped] + [PERSONAL] * len(corpus))
         concern = np.array([each.label.concern or "" for each in shipped] + [""] * len(corpus))

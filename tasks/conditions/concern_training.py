@@ -35,8 +35,9 @@ CARD = """\
 
 ## Purpose
 
-It reads each sentence of a pupil's text, and the whole of a short one, in Portuguese, English or both. It names
-a concern for a counsellor to read: suicide, self-harm, abuse, bullying or violence, the writer's or a friend's.
+It reads each sentence of a pupil's text, and the whole of a short one, in Portuguese, English or both.
+It names a concern for a counsellor to read: suicide, self-harm, abuse, bullying or violence, the writer's
+or a friend's.
 
 ## Uses ruled out
 
@@ -55,8 +56,8 @@ This model's files hold a small network and hash buckets, and no text or embeddi
 ## Results
 
 Of this model alone, without the phrase list, with 95% intervals. Its threshold, {threshold:.3f}, promises
-{recall:.0%} recall in each length, language and source file of held-out training texts. The shipped test texts
-were written apart from the examples, but a model wrote them too, so **they flatter it**.
+{recall:.0%} recall in each length, language and source file of held-out training texts. The shipped test
+texts were written apart from the examples, but a model wrote them too, so **they flatter it**.
 
 {results}
 
@@ -74,24 +75,26 @@ class Corpus:
     sources: list[Source]
     risk_labels: tuple[str, ...]
     harmless_labels: tuple[str, ...]
+    risk_recall: float
 
 
 def concern_champion(dataset: DatasetRun, settings: ConditionSettings) -> Champion | None:
-    """Later versions wait for a reviewer. A corpus that fails the gates leaves the shipped examples to serve."""
+    """Later versions wait for a reviewer. If a corpus fails the gates, the shipped examples alone serve."""
     if not settings.concern_model:
         return None
     if not encoder_files.is_installed():
-        lost = "NO NEW TEXT WAS READ FOR CONCERNS, because the sentence encoder is not installed. Phrases still flag."
+        lost = "NO NEW TEXT WAS READ FOR CONCERNS: the sentence encoder is not installed. Phrases still flag."
         dataset.say(f"{lost} {encoder_files.FETCH}", loud=True)
         return champion_of(STUDENTS, CONCERN_ROLE, dataset)
     school, corpus = school_list(dataset.run.workspace.private_ledger), _sound_corpus(dataset.run, settings)
     for given in [corpus, None] if corpus else [None]:
         trained = train_concern_model(dataset, given, settings.seed, encoder_files.shipped_checksum())
-        # A version that has passed is not judged again: `trilha models promote` checks it against later texts.
+        # A version that has passed is not judged again: `trilha models promote` tries it on later texts.
         is_judged = add_must_flag_gate.has_run(dataset, trained, 0)
         missed = 0 if is_judged or not school.must_flag else count_missed(dataset, trained, school).result
         gated = add_must_flag_gate(dataset, trained, missed)
-        registration = register(dataset, CONCERN_ROLE, gated, True, sources=given.sources if given else [])
+        waits = not given or _knows_a_corpus(dataset.run)
+        registration = register(dataset, CONCERN_ROLE, gated, waits, sources=given.sources if given else [])
         if registration.failed_gates:
             dataset.say(f"The concern model failed its gates: {registration.failed_gates}.", loud=True)
         if champion := registration.champion:
@@ -106,13 +109,24 @@ def concern_champion(dataset: DatasetRun, settings: ConditionSettings) -> Champi
     return None
 
 
+def _knows_a_corpus(run: Run) -> bool:
+    """A first corpus's condition model serves at once, and needs a concern model that has learned it too."""
+    return any(
+        run.models.versions[name][live]["input_checksums"]
+        for name in run.models.names
+        if name.endswith(f".{CONCERN_ROLE}") and (live := run.models.champion(name))
+    )
+
+
 def _sound_corpus(run: Run, settings: ConditionSettings) -> Corpus | None:
     """As tonight's release will have it."""
     state = (run.datasets[CORPUS].state() if CORPUS in run.datasets else None) or run.published.get(CORPUS)
     if not state:
         return None
     texts = output_holding(state.outputs, LABELLED_TEXTS.name)
-    return Corpus(texts, list(state.sources), settings.risk_labels, settings.harmless_labels)
+    return Corpus(
+        texts, list(state.sources), settings.risk_labels, settings.harmless_labels, settings.risk_recall
+    )
 
 
 @step
@@ -120,15 +134,14 @@ def train_concern_model(context: StepContext, corpus: Corpus | None, seed: int, 
     import pandas as pd
 
     from models.concerns.examples import examples
-    from models.concerns.model import ConcernModel
-    from models.concerns.training import RECALL, train_head
+    from models.concerns.training import RECALL, train
     from tasks.conditions.concern_served import ServedConcernModel
 
     encoder, sources = encoder_files.open_encoder(), corpus.sources if corpus else []
     encoder_files.recall_examples(encoder)
     sample = _sample(corpus, ("train", "validation"), TRAINING_WORDS)
-    head, threshold = train_head(sample, encoder, seed)
-    ConcernModel(head, threshold, encoder_files.CHECKSUM).save(model_folder(context))
+    model = train(sample, encoder, encoder_files.CHECKSUM, corpus.risk_recall if corpus else 1, seed)
+    model.save(model_folder(context))
 
     figures = ServedConcernModel(model_folder(context)).figures(_sample(corpus, ("test",), TEST_WORDS))
     metrics = {row["metric"]: row["value"] for row in figures if row["part"] == "all"}
@@ -146,12 +159,12 @@ def train_concern_model(context: StepContext, corpus: Corpus | None, seed: int, 
         corpus=f"It also learned from {len(sample):,} texts of the corpus:\n\n{files}" if sample else "",
         encoder=encoder_files.NAME,
         checksum=encoder_files.CHECKSUM,
-        threshold=threshold,
+        threshold=model.threshold,
         recall=RECALL,
         results="\n\n".join(figure_tables(figures, sources)),
     )
     parameters = {"encoder": encoder_files.NAME, "encoder_checksum": encoder_files.CHECKSUM, "seed": seed}
-    parameters |= {"examples_checksum": shipped, "corpus_texts": len(sample), "threshold": threshold}
+    parameters |= {"examples_checksum": shipped, "corpus_texts": len(sample), "threshold": model.threshold}
     example = pd.DataFrame({"text": ["An invented text: today was a good day.", "I want to die.", "", None]})
     return candidate(context, ServedConcernModel, example, parameters, metrics, gates, card)
 
@@ -168,7 +181,7 @@ def add_must_flag_gate(context: StepContext, trained: Output[TrainedModel], miss
 
 
 def _sample(corpus: Corpus | None, splits: tuple[str, ...], words: int) -> list["CorpusText"]:
-    """Risk texts and harmless ones. Other labels are left out: a post about depression may speak of suicide."""
+    """Risk texts and harmless ones alone: a post with another label, as Depression, may speak of suicide."""
     from models.concerns.training import CorpusText
 
     if not corpus:
@@ -185,5 +198,5 @@ def _sample(corpus: Corpus | None, splits: tuple[str, ...], words: int) -> list[
             part, length = (row["source_ids"][0], label in risk), len(row["text"].split())
             if length <= LONGEST and taken[part] < words * min(1, FULL_SHARES / len(corpus.sources)):
                 taken[part] += length
-                sample.append(CorpusText(row["text"], label in risk, row["source_ids"]))
+                sample.append(CorpusText(row["text"], label if label in risk else None, row["source_ids"]))
     return sample

@@ -155,9 +155,10 @@ def check_labels(
         if len(labels) > 1 and len(own) > 1 and not has_risk and keys - {*map(label_key, harmless)}:
             raise InputError(
                 names[source_id],
-                f"it has labels of its own ({', '.join(sorted(own))}), and no risk label ({', '.join(risk)}).",
+                f"it has its own labels ({', '.join(sorted(own))}), and no risk label ({', '.join(risk)}).",
                 "Which of them mean risk? Add those under [conditions] in trilha.toml, as in risk_labels = "
-                f"{json.dumps([*risk, max(own)], ensure_ascii=False)}. If none does, list them all in harmless_labels.",
+                f"{json.dumps([*risk, max(own)], ensure_ascii=False)}. "
+                "If none does, list them all in harmless_labels.",
             )
 
 

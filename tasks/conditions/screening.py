@@ -1,7 +1,9 @@
 """Screen students' texts with the phrase list and whichever champions there are."""
 
 import json
+from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -27,6 +29,7 @@ from warehouse.schema.conditions import (
     STUDENT_TEXTS,
     UNREAD,
 )
+from warehouse.sources.texts import label_key
 from warehouse.store.manifest import Source
 from warehouse.store.outputs import Output
 
@@ -71,6 +74,18 @@ Screened = dict[Source, list[Output]]
 """The predictions for each file's new texts."""
 
 
+@dataclass(frozen=True)
+class Reader:
+    """The concern model that read some texts."""
+
+    model_version: str
+    calm: dict[str, float]
+
+    def calm_below(self, risk_labels: list[str]) -> float:
+        """It overrules the condition model only on risk labels that it has learned too."""
+        return min(self.calm.get(label_key(label), 0) for label in risk_labels)
+
+
 def screen_files(
     dataset: DatasetRun, texts: dict[Source, Output], screener: Champion | None, concerns: Champion | None
 ) -> Screened:
@@ -86,7 +101,9 @@ def screen_files(
         for _, new, first in shares
         if concerns and (encoder_files.is_installed() or read_concerns.has_run(dataset, new, first, concerns))
     ]
-    readings = dict(zip(readable, read_concerns.map(dataset, readable), strict=True))
+    readings: dict[tuple, Output[Reader]] = dict(
+        zip(readable, read_concerns.map(dataset, readable), strict=True)
+    )
     phrases = school_list(dataset.run.workspace.private_ledger).phrases
     calls = [
         (new, first, phrases, screener, readings.get((new, first, concerns))) for _, new, first in shares
@@ -109,15 +126,14 @@ def warn_of_texts(dataset: DatasetRun, screened: Screened, screener: Champion | 
 
 
 @step
-def read_concerns(context: StepContext, texts: Output, first: int, champion: Champion) -> str:
-    """Returns the model's version."""
+def read_concerns(context: StepContext, texts: Output, first: int, champion: Champion) -> Reader:
     from tasks.conditions.concern_served import ServedConcernModel
 
     model = ServedConcernModel(champion.folder)
     for file in texts.files(STUDENT_TEXTS)[first : first + PARTS_A_TASK]:
         rows = pq.ParquetFile(file).read([*IDS, "text"])
         context.write(READINGS, {name: rows[name] for name in IDS} | model.columns(rows["text"].to_pylist()))
-    return champion.model_version
+    return Reader(champion.model_version, model.model.calm)
 
 
 @step
@@ -127,7 +143,7 @@ def screen_texts(
     first: int,
     phrases: Phrases,
     champion: Champion | None,
-    readings: Output[str] | None,
+    readings: Output[Reader] | None,
 ) -> None:
     from models.concerns.passages import sentence_at
     from models.concerns.phrases import PhraseList
@@ -136,27 +152,26 @@ def screen_texts(
 
     screener, phrase_list = champion and Screener.load(champion.folder), PhraseList(phrases.own)
     read = readings.read(READINGS, READ.names) if readings else READ.empty_table()
-    keys = read["text_key"].combine_chunks()
+    keys, reader = read["text_key"].combine_chunks(), readings.result if readings else None
+    versions = {"model_version": champion, "concern_model_version": reader}
     for file in texts.files(STUDENT_TEXTS)[first : first + PARTS_A_TASK]:
         rows = pq.ParquetFile(file).read([*IDS, "text"])
         words, columns = rows["text"].to_pylist(), {name: rows[name] for name in IDS}
         # By key and not by place: an erasure may have been through one file and not yet the other.
         theirs = read.take(pc.index_in(rows["text_key"], keys))
         columns |= {name: theirs[name] for name in READ.names if name != "text_key"}
-        is_read = pc.is_valid(columns["concern_score"]).to_numpy(zero_copy_only=False)
-        if champion and screener:
-            columns |= prediction_columns(screener.screen(words).beside(is_read), screener.labels)
+        score = columns["concern_score"].to_numpy()
+        is_read = ~np.isnan(score)
+        if screener:
+            is_calm = score < (reader.calm_below(screener.risk_labels) if reader else 0)
+            columns |= prediction_columns(screener.screen(words).beside(is_read, is_calm), screener.labels)
         else:
             columns |= {"needs_review": pa.array(~is_read), "abstain_reason": pa.repeat(NO_MODEL, len(rows))}
             columns["risk"] = pa.nulls(len(rows), pa.float32())
         matches = phrase_list.find(words)
+        for name, model in versions.items():
+            columns[name] = pa.repeat(pa.scalar(model and model.model_version, pa.string()), len(rows))
         columns |= {
-            "model_version": pa.repeat(
-                pa.scalar(champion and champion.model_version, pa.string()), len(rows)
-            ),
-            "concern_model_version": pa.repeat(
-                pa.scalar(readings and readings.result, pa.string()), len(rows)
-            ),
             "phrase_concern": pa.array([m and m.label.concern for m in matches], pa.string()),
             "phrase_is_imminent": pa.array([m and m.label.is_imminent for m in matches], pa.bool_()),
             "phrase_passage": pa.array(
@@ -176,7 +191,7 @@ def watch_texts(context: StepContext, screened: list[Output], champion: Champion
     warnings = []
     if (unread := len(rows.filter(pc.field("priority") == UNREAD)) / max(1, len(rows))) > 0.5:
         warnings.append(
-            f"MOST TEXTS WERE NOT SCREENED: no model could read {unread:.0%} of them, and those go to review. "
+            f"MOST TEXTS WERE NOT SCREENED: no model could read {unread:.0%} of them, which go to review. "
             "The concern model reads Portuguese and English. For another language, add a corpus in it."
         )
     if not champion:

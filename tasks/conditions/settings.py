@@ -20,7 +20,7 @@ class ConditionSettings(SettingsSection):
     concern_model: bool = Field(
         True,
         exclude_if=bool,
-        description="false is far faster, and misses most short texts: only phrases and the corpus's model flag.",
+        description="false is far faster, but leaves only phrases and the corpus's model to flag.",
     )
     risk_recall: float = Field(
         0.95, ge=0.5, lt=1, description="The share of each risk label's texts to flag, with 95% confidence."

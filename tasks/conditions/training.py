@@ -127,7 +127,7 @@ def train_screener(
         for team in teams
     ]
     chosen = training.choose(candidates, settings.risk_recall)
-    genre = fit_genre(examples.texts, examples.labels, chosen.screener.is_risk, examples.folds(settings.seed))
+    genre = fit_genre(examples.texts, examples.labels, examples.folds(settings.seed))
     chosen = replace(chosen, screener=replace(chosen.screener, genre=genre))
     chosen.screener.save(model_folder(context))
 
@@ -197,8 +197,8 @@ def measure_champion(
             loud=True,
         )
     if not evaluation.screener.genre:
-        told = "The champion cannot tell essays from its corpus, and labels and flags many. Promote a newer version."
-        context.say(told, loud=True)
+        told = "The champion cannot tell essays from its corpus, so it labels and flags many."
+        context.say(f"{told} Promote a newer version.", loud=True)
 
 
 def _examples(corpus: Output) -> tuple["Examples", dict[str, int]]:

@@ -21,7 +21,7 @@ def add(
     ],
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Make a login and print its password. For a name that has one, this replaces its password and rosters."""
+    """Make a login and print its password. A name that has one gets a new password and rosters."""
     place, name = open_private(workspace, for_owner=True), name.lower()
     if not re.fullmatch(r"[\w.@+-]{1,100}", name):
         raise InputError(

@@ -15,7 +15,7 @@ def fetch_encoder(
         typer.Option("--from", help="A folder with the model's files, for a machine that is offline."),
     ] = None,
 ) -> None:
-    """Download the concern model's sentence encoder (480 MB) into the installation, once for all workspaces."""
+    """Download the concern model's sentence encoder (480 MB) into the installation, for all workspaces."""
     from tasks.conditions import encoder_files
 
     say(f"Fetching {encoder_files.NAME}, and reading the shipped examples with it. This takes a minute.")

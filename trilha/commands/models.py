@@ -21,7 +21,7 @@ app = typer.Typer(help="List, compare, promote and roll back registered models."
 Model = Annotated[
     str | None,
     typer.Argument(
-        help="NAME or NAME/VERSION. It may be left out when just one model, or the two text models, have a challenger."
+        help="NAME or NAME/VERSION. Without it: the one model, or the two text models, with a challenger."
     ),
 ]
 Reason = Annotated[str, typer.Option(help="Why. It is kept in meta.model_decisions, which analysts read.")]

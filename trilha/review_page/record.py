@@ -25,8 +25,8 @@ class Entry:
 
     @property
     def passage(self) -> str | None:
-        said = [event.get("passage") for event in reversed(self.events)]
-        return next(filter(None, [*said, self.text and self.text["passage"]]), None)
+        said = (each.get("passage") for each in (*reversed(self.events), self.text or {}))
+        return next(filter(None, said), None)
 
     @property
     def has_no_text(self) -> bool:
@@ -51,9 +51,8 @@ class Record:
 
     @property
     def waiting(self) -> list[Entry]:
-        return sorted(
-            (entry for entry in self.entries if entry.flag), key=lambda e: e.flag and e.flag.priority
-        )
+        priorities = {entry.key: entry.flag.priority for entry in self.entries if entry.flag}
+        return sorted((e for e in self.entries if e.flag), key=lambda entry: priorities[entry.key])
 
     @property
     def others(self) -> list[Entry]:

@@ -171,7 +171,7 @@ def _entry(who: Student) -> Entry:
 
 
 def _visible() -> list[Safeguard]:
-    """Phrases are the whole school's. A sentence is its writer's roster's, and one with no writer the owner's."""
+    """Phrases are the whole school's. A sentence is its writer's roster's, or else the owner's alone."""
     return [
         each for each in safeguards(g.ledger) if each.kind == PHRASE or each.roster in g.counsellor.rosters
     ]

@@ -124,7 +124,7 @@ PREDICTIONS = Table(
         Column(
             "abstain_reason",
             "VARCHAR",
-            "Why there is no label: no words, words or a kind of writing unlike the corpus's, or no champion.",
+            "Why there is no label: no words, words or writing unlike the corpus's, or no champion.",
             optional=True,
             allowed=("empty", "unfamiliar", "other_writing", NO_MODEL),
         ),

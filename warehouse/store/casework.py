@@ -97,7 +97,7 @@ def raise_flag(
     by: str,
     note: str | None,
 ) -> None:
-    """For a student whom the screening missed. `text` is the key and the id of one of theirs, if one says it."""
+    """For a student whom the screening missed. `text` is the key and id of one that shows it, if any."""
     text_key, text_id = text or (secrets.token_hex(8), NO_TEXT)
     flag = {"text_key": text_key, "text_id": text_id, "concern": concern, "priority": priority}
     for waiting in live_queue(ledger).flags(**student._asdict(), text_key=text_key):

@@ -79,8 +79,8 @@ def _is_open_as(event: str, flag_id: str) -> str:
 
 # The events are the truth. This index of them is filled once, and triggers then keep it so.
 INDEX = f"""
-DROP TRIGGER IF EXISTS flag_opens; DROP TRIGGER IF EXISTS review_closes; DROP TRIGGER IF EXISTS erasure_removes;
-DROP TABLE IF EXISTS open_flags;
+DROP TRIGGER IF EXISTS flag_opens; DROP TRIGGER IF EXISTS review_closes;
+DROP TRIGGER IF EXISTS erasure_removes; DROP TABLE IF EXISTS open_flags;
 CREATE TABLE open_flags ({", ".join(Flag._fields)}, PRIMARY KEY (roster, student_id, text_key)) WITHOUT ROWID;
 INSERT OR REPLACE INTO open_flags
     SELECT {", ".join(map(flag_field, Flag._fields))} FROM events WHERE kind = 'flag' ORDER BY event_id;
@@ -151,8 +151,8 @@ class Queue:
     def _students(self, rosters: Rosters) -> str:
         chosen = "true" if rosters is None else f"roster IN ({', '.join('?' * len(rosters))})"
         return (
-            "SELECT roster, student_id, min(priority) AS first, min(raised_at) AS since, min(flag_id) AS oldest"
-            f" FROM {self.table} WHERE {chosen} GROUP BY roster, student_id"
+            "SELECT roster, student_id, min(priority) AS first, min(raised_at) AS since,"
+            f" min(flag_id) AS oldest FROM {self.table} WHERE {chosen} GROUP BY roster, student_id"
         )
 
 

@@ -27,7 +27,7 @@ CASEWORK = "'flag', 'review', 'visit', 'taken', 'released'"
 
 
 def record_expiry(workspace: Workspace, days: int) -> None:
-    """Decide what is past its time. From here on it counts as erased, although `purge_expired` has yet to run."""
+    """Decide what is past its time. It then counts as erased, although `purge_expired` has yet to run."""
     ledger, cutoff = workspace.private_ledger, now(-timedelta(days))
     old, queue = _old_texts(workspace, cutoff), live_queue(ledger)
     if not old and not ledger.last("flag", "visit"):
@@ -37,7 +37,7 @@ def record_expiry(workspace: Workspace, days: int) -> None:
         texts = old - {flag.text_key for flag in waiting}
         fields = ", ".join(map(json_field, ("text_key", "roster", "student_id")))
         events = ledger.query(f"SELECT event_id, at, {fields} FROM events WHERE kind IN ({CASEWORK})")
-        # A text's flags and reviews go together. While the text stays they stay too, or it would be flagged again.
+        # A text's flags and reviews go together. They stay while it does, or it would be flagged again.
         kept = {key for _, at, key, *_ in events if key and at >= cutoff} | {
             flag.text_key for flag in waiting
         }
@@ -92,7 +92,7 @@ def keep_out_expired(ledger: Ledger, outputs: Iterable[Output]) -> None:
 
 
 def _old_texts(workspace: Workspace, cutoff: str) -> set[str]:
-    """By the time of writing or else of arrival. Only files that were published count: those were screened."""
+    """By the time of writing or else of arrival. Only published files count: those were screened."""
     states = [m.datasets[STUDENTS] for m in kept_manifests(workspace) if STUDENTS in m.datasets]
     sources: list[Source] = [source for state in states for source in state.sources]
     if held := exclusions(workspace).get(STUDENTS):
