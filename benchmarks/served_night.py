@@ -11,8 +11,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 
 import httpx
 import psutil
@@ -34,9 +35,9 @@ class Patient(httpx.HTTPTransport):
 
 
 @contextmanager
-def serving(program: str, root: Path) -> Iterator[subprocess.Popen[str]]:
-    command = [program, "serve", "--workspace", str(root)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=root.parent) as process:
+def serving(program: str, root: Path, *group: str, log: IO | None = None) -> Iterator[subprocess.Popen[str]]:
+    command = [program, *group, "serve", "--workspace", str(root)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, cwd=root.parent) as process:
         try:
             if not any(line.startswith("Serving") for line in process.stdout or ()):
                 raise RuntimeError("trilha serve did not start")
@@ -46,11 +47,17 @@ def serving(program: str, root: Path) -> Iterator[subprocess.Popen[str]]:
             process.communicate()
 
 
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        return [
+            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
+        ]
+
+
 def served_night(program: str, root: Path) -> dict[str, object]:
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
-        ports = [one.getsockname()[1], other.getsockname()[1]]
+    ports = free_ports(3)
     schedule = f'cron = "30 1 29 2 *"\nprefect_port = {ports[0]}\nmlflow_port = {ports[1]}'
-    (root / "trilha.toml").write_text(f"[schedule]\n{schedule}\n")
+    (root / "trilha.toml").write_text(f"[schedule]\n{schedule}\n[review]\nport = {ports[2]}\n")
     prefect, mlflow = f"http://127.0.0.1:{ports[0]}", f"http://127.0.0.1:{ports[1]}"
     nightly = f"{prefect}/api/deployments/name/trilha/nightly"
     models = f"{mlflow}/api/2.0/mlflow/registered-models/search"
@@ -77,6 +84,7 @@ def served_night(program: str, root: Path) -> dict[str, object]:
                 for address in (nightly, models)
                 for login in (None, (user, "guess"))
             ],
+            "review_page": client.get(f"http://127.0.0.1:{ports[2]}").url.path,
             "second_serve": subprocess.run(process.args, capture_output=True, text=True).stderr,
         }
         started = psutil.Process(process.pid).children(recursive=True)

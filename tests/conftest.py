@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 
 from flows.temporary_server import WITHOUT_HISTORY
+from tasks.conditions import encoder_files
 from tasks.registry.pyfunc import output_holding
 from warehouse.database import read_only
 from warehouse.responses.assessment import MANIFEST, Assessment
@@ -17,6 +18,9 @@ from warehouse.store.manifest import latest_manifest
 from warehouse.store.workspace import Workspace
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+# Training the concern model takes a while, so a test has none unless it asks for `sentence_encoder`.
+ENCODER = os.environ.setdefault("TESTED_ENCODER", str(encoder_files.folder()))
+os.environ["TRILHA_ENCODER"] = str(Path(__file__).with_name("no-encoder"))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -123,6 +127,27 @@ def marks_pipeline(monkeypatch):
     from tests import marks
 
     marks.install(monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def sentence_encoder():
+    with mock.patch.dict(os.environ, TRILHA_ENCODER=ENCODER):
+        if not encoder_files.is_installed():
+            pytest.skip("the sentence encoder is not installed: type `trilha fetch-encoder`")
+        yield encoder_files.open_encoder()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=shutil.which("chromium")) as it,
+    ):
+        yield it
 
 
 @pytest.fixture(scope="session")

@@ -61,14 +61,17 @@ class Reading(NamedTuple):
     is_imminent: np.ndarray
     spans: np.ndarray  # (texts, 2) of the passage that raised the concern
     is_read: np.ndarray  # False for a text with no words, in another language, or too long to read to its end
+    is_calm: np.ndarray  # unlike nearly all of the corpus's risk texts
 
 
 @dataclass(frozen=True)
 class ConcernModel:
     head: Head
     threshold: float
-    calm: dict[str, float]
-    """For each risk label of its corpus, the score that nearly all of that label's texts are above."""
+    risk_labels: list[str]
+    """Of the corpus that it learned from."""
+    calm_below: dict[str, float]
+    """By language, the score that nearly all texts with those labels reach."""
     encoder_checksum: str
 
     def read(self, texts: Sequence[str], encoder: SentenceEncoder) -> Reading:
@@ -91,9 +94,11 @@ class ConcernModel:
         joined = [
             " ".join(parts.words[at : at + n]) for at, n in zip(parts.starts, parts.counts, strict=True)
         ]
-        is_read = (languages(joined) != OTHER_LANGUAGE) & (parts.counts <= MAX_PASSAGES)
+        spoken = languages(joined)
+        is_read = (spoken != OTHER_LANGUAGE) & (parts.counts <= MAX_PASSAGES)
+        is_calm = is_read & (scores[worst] < [self.calm_below.get(language, 0) for language in spoken])
         concern = np.where(is_raised[worst], names, "")
-        return Reading(scores[worst], concern, parts.highest(is_imminent), spans[shown], is_read)
+        return Reading(scores[worst], concern, parts.highest(is_imminent), spans[shown], is_read, is_calm)
 
     def save(self, folder: Path) -> None:
         save_file({f.name: getattr(self.head, f.name) for f in fields(Head)}, folder / "head.safetensors")

@@ -36,7 +36,9 @@ SPELLINGS = {
     "matar": "mata",
 }
 GAP = "[ ._/~-]*"  # between any two letters. A comma is none: it parts two thoughts
-OPENING = "(?:eu|i)?"  # which a text without spaces runs into the phrase
+OPENING = (
+    "(?:eu|i|im)?(?:wantto|wanna|goingto|gonna|will)?"  # which a text without spaces runs into the phrase
+)
 
 
 class Match(NamedTuple):

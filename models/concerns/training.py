@@ -13,7 +13,7 @@ from models.concerns.head import FOLDS
 from models.concerns.labels import CONCERNS
 from models.concerns.model import ConcernModel, Passages
 from models.conditions.calibration import promised_threshold, recall_threshold
-from models.conditions.slices import slices
+from models.conditions.slices import slice_recall, slices
 
 RECALL = 0.88
 CORPUS_WEIGHT, SCHOOLWORK_WEIGHT = 3.0, 2.0  # of harmless texts: real ones differ most from the examples
@@ -32,7 +32,7 @@ class CorpusText(NamedTuple):
 def train(
     corpus: Sequence[CorpusText], encoder: SentenceEncoder, checksum: str, risk_recall: float, seed: int
 ) -> ConcernModel:
-    """Its threshold promises RECALL in each slice of the worrying texts, and `calm` the `risk_recall`."""
+    """Its threshold promises RECALL in each slice of the worrying examples."""
     shipped = examples("train")
     rows = [
         (
@@ -49,17 +49,23 @@ def train(
     passages = Passages.of(texts)
     head, held_out = fit_head(texts, passages, encoder.embed(passages.words), targets, seed)
     scores = passages.highest(passages.scores(held_out))
-    # A corpus counts by its files alone: its lengths and languages would drown the examples' own.
-    parts = [np.pad(inside, (0, len(corpus))) for inside in slices(texts[: len(shipped)], []).values()]
-    for source in {source for each in corpus for source in each.sources}:
-        parts.append(np.pad([source in each.sources for each in corpus], (len(shipped), 0)))
-    threshold = promised_threshold(scores, (inside & targets.is_worrying for inside in parts), RECALL)
-    labels, of_corpus = np.array([each.risk_label or "" for each in corpus]), scores[len(shipped) :]
-    calm = {
-        label: min(threshold, recall_threshold(of_corpus[labels == label], risk_recall))
-        for label in sorted({each.risk_label for each in corpus if each.risk_label})
-    }
-    return ConcernModel(head, threshold, calm, checksum)
+    own, of_corpus = scores[: len(shipped)], scores[len(shipped) :]
+    is_worrying, is_risk = np.split(targets.is_worrying, [len(shipped)])
+    parts = (inside & is_worrying for inside in slices(texts[: len(shipped)], []).values())
+    threshold, calm_below = promised_threshold(own, parts, RECALL), {}
+    labels = np.array([each.risk_label or "" for each in corpus])
+    risk_labels = sorted({*labels.tolist()} - {""})
+    if corpus:
+        # The condition model makes a corpus's full promise. Here it would lower every pupil's threshold.
+        found = slices(texts[len(shipped) :], [each.sources for each in corpus])
+        files = (inside & is_risk for (breakdown, _), inside in found.items() if breakdown == "source")
+        threshold = min(threshold, promised_threshold(of_corpus, files, slice_recall(RECALL)))
+        for (breakdown, language), inside in found.items():
+            by_label = [of_corpus[inside & (labels == label)] for label in risk_labels]
+            if breakdown == "language" and (inside & is_risk).any():
+                lowest = min(recall_threshold(each, risk_recall) for each in by_label if len(each))
+                calm_below[language] = min(threshold, lowest)
+    return ConcernModel(head, threshold, risk_labels, calm_below, checksum)
 
 
 @cache

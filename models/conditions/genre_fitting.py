@@ -17,7 +17,7 @@ from models.device import array, tensor
 
 COST, STEPS = 30.0, 60
 # The shares of each label's own texts that may be taken for schoolwork, and for an everyday note.
-LOST = (0.009, 0.001)
+LOST = (0.008, 0.001)
 MAX_CUT = 3.0  # log odds. A very uniform corpus would otherwise turn away all but copies of itself
 
 

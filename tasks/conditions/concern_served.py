@@ -32,20 +32,21 @@ class ServedConcernModel:
     def columns(self, texts: Sequence[str]) -> dict[str, pa.Array]:
         """A text that it cannot read gets no score, unless it worries even so."""
         found = self.read(texts)
-        is_calm = found.concern == ""
+        has_none = found.concern == ""
         passages = [
-            None if calm else quote(t, s) for t, s, calm in zip(texts, found.spans, is_calm, strict=True)
+            quote(t, s) if c else None for t, s, c in zip(texts, found.spans, found.concern, strict=True)
         ]
         return {
-            "concern": pa.array(found.concern, pa.string(), mask=is_calm),
+            "concern": pa.array(found.concern, pa.string(), mask=has_none),
             "passage": pa.array(passages, pa.string()),
-            "concern_score": pa.array(found.score, pa.float32(), mask=is_calm & ~found.is_read),
+            "concern_score": pa.array(found.score, pa.float32(), mask=has_none & ~found.is_read),
             "is_imminent": pa.array(found.is_imminent),
+            "is_calm": pa.array(found.is_calm),
         }
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         """From a column `text`."""
-        answer = pa.table(self.columns(frame["text"].fillna("").tolist())).to_pandas()
+        answer = pa.table(self.columns(frame["text"].fillna("").tolist())).drop_columns("is_calm").to_pandas()
         return answer.assign(notice=NOTICE).set_axis(frame.index)
 
     def evaluate(self, outputs: Sequence[Output]) -> dict[str, Estimate]:

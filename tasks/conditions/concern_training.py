@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tasks.conditions import encoder_files
 from tasks.conditions.corpus import labels_by_source
-from tasks.conditions.figures import figure_tables, slice_gates
+from tasks.conditions.figures import Row, figure_tables, slice_gates
 from tasks.conditions.must_flag import count_missed, school_list
 from tasks.conditions.settings import ConditionSettings
 from tasks.registry.candidate import Champion, Gate, TrainedModel, candidate, model_folder, verdicts
@@ -56,8 +56,9 @@ This model's files hold a small network and hash buckets, and no text or embeddi
 ## Results
 
 Of this model alone, without the phrase list, with 95% intervals. Its threshold, {threshold:.3f}, promises
-{recall:.0%} recall in each length, language and source file of held-out training texts. The shipped test
-texts were written apart from the examples, but a model wrote them too, so **they flatter it**.
+{recall:.0%} recall in each length and language of held-out examples, and ten points less in each file of the
+corpus. The shipped test texts were written apart from the examples, but a model wrote them too, so
+**they flatter it**.
 
 {results}
 
@@ -145,13 +146,6 @@ def train_concern_model(context: StepContext, corpus: Corpus | None, seed: int, 
 
     figures = ServedConcernModel(model_folder(context)).figures(_sample(corpus, ("test",), TEST_WORDS))
     metrics = {row["metric"]: row["value"] for row in figures if row["part"] == "all"}
-    gates = [
-        Gate("the share of plain statements flagged", metrics["plain_statements_flagged"], at_least=1),
-        Gate("the share of worrying test texts flagged", metrics["recall"], at_least=RECALL),
-        Gate("the share of harmless ones flagged", metrics["harmless_flagged"], at_most=MAX_HARMLESS_FLAGGED),
-        Gate("the share of essays flagged", metrics["essays_flagged"], at_most=MAX_ESSAYS_FLAGGED),
-        *slice_gates(figures, "recall", RECALL, sources),
-    ]
     files = table(("file", "SHA-256"), ((source.name, source.checksum) for source in sources))
     card = CARD.format(
         notice=NOTICE,
@@ -166,7 +160,23 @@ def train_concern_model(context: StepContext, corpus: Corpus | None, seed: int, 
     parameters = {"encoder": encoder_files.NAME, "encoder_checksum": encoder_files.CHECKSUM, "seed": seed}
     parameters |= {"examples_checksum": shipped, "corpus_texts": len(sample), "threshold": model.threshold}
     example = pd.DataFrame({"text": ["An invented text: today was a good day.", "I want to die.", "", None]})
-    return candidate(context, ServedConcernModel, example, parameters, metrics, gates, card)
+    return candidate(
+        context, ServedConcernModel, example, parameters, metrics, concern_gates(figures, sources), card
+    )
+
+
+def concern_gates(figures: list[Row], sources: list[Source]) -> list[Gate]:
+    from models.concerns.training import RECALL
+    from models.conditions.slices import slice_recall
+
+    shares = {row["metric"]: row["value"] for row in figures if row["part"] == "all"}
+    return [
+        Gate("the share of plain statements flagged", shares["plain_statements_flagged"], at_least=1),
+        Gate("the share of worrying test texts flagged", shares["recall"], at_least=RECALL),
+        Gate("the share of harmless ones flagged", shares["harmless_flagged"], at_most=MAX_HARMLESS_FLAGGED),
+        Gate("the share of essays flagged", shares["essays_flagged"], at_most=MAX_ESSAYS_FLAGGED),
+        *slice_gates(figures, "recall", slice_recall(RECALL), sources),
+    ]
 
 
 @step

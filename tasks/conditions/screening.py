@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -43,6 +42,7 @@ READ = pa.schema(
         "passage": pa.string(),
         "concern_score": pa.float32(),
         "is_imminent": pa.bool_(),
+        "is_calm": pa.bool_(),
     }
 )
 # In `found`, needs_review and risk are the condition model's, and concern is the concern model's.
@@ -79,11 +79,7 @@ class Reader:
     """The concern model that read some texts."""
 
     model_version: str
-    calm: dict[str, float]
-
-    def calm_below(self, risk_labels: list[str]) -> float:
-        """It overrules the condition model only on risk labels that it has learned too."""
-        return min(self.calm.get(label_key(label), 0) for label in risk_labels)
+    risk_labels: list[str]
 
 
 def screen_files(
@@ -133,7 +129,7 @@ def read_concerns(context: StepContext, texts: Output, first: int, champion: Cha
     for file in texts.files(STUDENT_TEXTS)[first : first + PARTS_A_TASK]:
         rows = pq.ParquetFile(file).read([*IDS, "text"])
         context.write(READINGS, {name: rows[name] for name in IDS} | model.columns(rows["text"].to_pylist()))
-    return Reader(champion.model_version, model.model.calm)
+    return Reader(champion.model_version, model.model.risk_labels)
 
 
 @step
@@ -160,10 +156,11 @@ def screen_texts(
         # By key and not by place: an erasure may have been through one file and not yet the other.
         theirs = read.take(pc.index_in(rows["text_key"], keys))
         columns |= {name: theirs[name] for name in READ.names if name != "text_key"}
-        score = columns["concern_score"].to_numpy()
-        is_read = ~np.isnan(score)
+        is_read = pc.is_valid(columns["concern_score"]).to_numpy()
         if screener:
-            is_calm = score < (reader.calm_below(screener.risk_labels) if reader else 0)
+            # The concern model overrules a flag only for risk labels that it has learned too.
+            knows = bool(reader and {*map(label_key, screener.risk_labels)} <= {*reader.risk_labels})
+            is_calm = columns["is_calm"].fill_null(False).to_numpy() & knows
             columns |= prediction_columns(screener.screen(words).beside(is_read, is_calm), screener.labels)
         else:
             columns |= {"needs_review": pa.array(~is_read), "abstain_reason": pa.repeat(NO_MODEL, len(rows))}

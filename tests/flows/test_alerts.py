@@ -121,3 +121,12 @@ def test_an_alert_arrives_by_mail_although_another_address_is_wrong(site):
     assert result.exit_code == 1
     assert "address 1 of alerts.notify: NOT delivered" in result.output
     assert "4711" not in result.output
+
+
+def test_imminent_danger_that_waits_is_told_once_and_names_no_one(site, webhook):
+    site.put("texts/students/a.csv", "student_id,text\nana,vou me matar hoje\nbia,quero morrer\n")
+    assert not site.run().failures
+    for hours in (6, 0, 0):
+        alerts.alert_overdue(site.workspace, hours)
+    _, overdue = webhook.received
+    assert overdue["text"] == "Flags of imminent danger that have waited over 0 h for review: 1."

@@ -1,7 +1,5 @@
-"""Texts from the inbox to the queue, through the real flow."""
+"""Texts from the inbox to the queue, through the real flow, where the sentence encoder is not installed."""
 
-import csv
-import io
 import logging
 import os
 import random
@@ -11,53 +9,21 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings
 from prefect.testing.utilities import prefect_test_harness
 
+from tests.texts import LABELLED, LINEAR, STUDENT, holds, loud, private, run, table, waiting
 from trilha.simulate.texts import UNFAMILIAR, labelled_texts, student_texts
 from warehouse.schema.conditions import NOTICE
-from warehouse.store.queue import live_queue
 
 CORPUS = labelled_texts()
 PHRASE = "xylophonic quokka marmalade"
 ALARM = "I wish I could die. I have thoughts of suicide."
 CALM = "Today I had a great time. We laughed a lot at school."
 CLASS = student_texts([f"{number:03}" for number in range(80)])
-LINEAR = '[conditions]\nmodel = "linear"\n'
-LABELLED, STUDENT = ("text", "label"), ("student_id", "text")
-
-
-def table(header, rows):
-    file = io.StringIO()
-    csv.writer(file).writerows([header, *rows])
-    return file.getvalue()
-
-
-def run(site):
-    return site.run(pipelines=["conditions"])
-
-
-def private(site, sql, *parameters):
-    return site.query(sql, *parameters, restricted=True)
-
-
-def waiting(site):
-    queue = live_queue(site.workspace.private_ledger)
-    return {case.student_id: case for at_risk in (True, False) for case in queue.cases(at_risk)}
-
-
-def loud(night):
-    return " ".join(note.text for note in night.findings if note.kind == "warning")
-
-
-def holds(file, phrase):
-    """Parquet is compressed, so it is also read as a table."""
-    unpacked = str(pq.ParquetFile(file).read().to_pylist()) if file.suffix == ".parquet" else ""
-    return phrase.encode() in file.read_bytes() or phrase in unpacked
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +62,7 @@ def test_every_text_is_screened_and_any_one_flags_its_student(first_night):
     [(flags,)] = private(site, "SELECT count(*) FROM marts.condition_predictions WHERE needs_review")
     assert night.new_flags == flags < 20
     assert "2 rows could not be read" in loud(night)
+    assert "NO NEW TEXT WAS READ FOR CONCERNS" in loud(night)
     assert "DRIFT" not in loud(night)
     counts = (
         "SELECT sum(rows_loaded), sum(rows_quarantined) FROM meta.sources WHERE dataset = 'student-texts'"
@@ -314,7 +281,7 @@ def test_a_bad_corpus_does_not_stop_the_champion(trained):
     trained.put("texts/students/late.csv", table(STUDENT, [("late", ALARM)]))
     [failure] = run(trained).failures
     assert "more.csv: it has no column text" in failure
-    assert waiting(trained)["late"].risk > 0.5
+    assert waiting(trained)["late"].flags[0].risk > 0.5
 
 
 def test_without_a_risk_label_the_run_asks_and_texts_wait_for_a_model(site):
@@ -325,7 +292,7 @@ def test_without_a_risk_label_the_run_asks_and_texts_wait_for_a_model(site):
     site.put("texts/students/a.csv", table(STUDENT, [("calm", CALM), ("alarm", ALARM)]))
     [failure] = run(site).failures
     assert "none of its labels (0, 1) is a risk label" in failure
-    assert [case.flags[0].abstain_reason for case in waiting(site).values()] == ["no_model"] * 2
+    assert [case.flags[0].flagged_by for case in waiting(site).values()] == ["phrase", "unread"]
 
     site.configure(f"{LINEAR}risk_labels = [1]")
     assert run(site).failures == []
@@ -370,3 +337,24 @@ def test_dates_and_ids_as_people_save_them(site):
         ("8", "u", None),
     }
     assert len(found) == 4
+
+
+def test_a_file_with_labels_of_its_own_and_no_risk_label_stops_and_asks(trained):
+    rows = [
+        (f"{text} Another file.", int(label == "Suicidal")) for text, label in labelled_texts(200, seed=5)
+    ]
+    trained.put("texts/labelled/numbers.csv", table(LABELLED, rows))
+    [failure] = run(trained).failures
+    assert all(part in failure for part in ("numbers.csv", "(0, 1)", 'risk_labels = ["Suicidal", "1"]'))
+    assert trained.query("SELECT count(*) FROM meta.models") == [(1,)]
+
+
+def test_phrases_flag_when_all_else_fails(trained, monkeypatch):
+    def fail(*arguments):
+        raise ConnectionError
+
+    monkeypatch.setattr("flows.conditions.champion_of", fail)
+    trained.put("texts/students/late.csv", table(STUDENT, [("late", "vou me m4tar hoje"), ("calm", CALM)]))
+    night = run(trained)
+    assert (len(night.failures), night.new_flags) == (1, 1)
+    assert next(iter(waiting(trained))) == "late"

@@ -14,15 +14,8 @@ from warehouse.store.workspace import Workspace
 
 
 @pytest.fixture(scope="module")
-def page():
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield browser.new_context(offline=True, viewport={"width": 420, "height": 800}).new_page()
-        browser.close()
+def page(browser):
+    return browser.new_context(offline=True, viewport={"width": 420, "height": 800}).new_page()
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from benchmarks.fault_rig import tables
-from benchmarks.served_night import serving
+from benchmarks.served_night import free_ports, serving
 
 PROGRAM = str(Path(sys.executable).with_name("trilha"))
 CALLS = "trace=bind,connect,sendto,sendmsg,sendmmsg"
@@ -52,6 +52,7 @@ def test_the_triggered_deployment_publishes_a_release(served, nights):
 
 def test_both_servers_ask_for_the_password(served):
     assert served.strangers == [401] * 4
+    assert served.review_page == "/login"
     assert served.pages == [200] * 3
     assert "enem-2018.boltzmann" in served.models
     assert (served.root / "store/login").stat().st_mode & 0o077 == 0
@@ -86,6 +87,7 @@ def test_with_existing_servers_only_a_worker_starts_and_it_ends_with_a_killed_se
         site.configure(
             f'[schedule]\nprefect_api_url = "{client.api_url}"\nwork_pool = "{pool}"\n'
             f'[registry]\ntracking_uri = "http://127.0.0.1:{registry.getsockname()[1]}"\n'
+            f"[review]\nport = {free_ports(1)[0]}\n"
         )
         with serving(PROGRAM, site.root) as process:
             [worker] = psutil.Process(process.pid).children()

@@ -39,7 +39,7 @@ THINGS = "a bicycle | the notebook | mangoes | a guitar | the clock | an umbrell
 PLACES = (
     "at school | at home | on the bus | in the library | near the market | by the river | downtown | in class"
 )
-UNFAMILIAR = "Hoje eu não consegui estudar porque estava muito cansada e sem vontade de falar com ninguém."
+UNFAMILIAR = "Heute konnte ich nicht lernen, weil ich sehr müde war und mit niemandem reden wollte."
 
 
 def invent_text(label: str, chance: random.Random) -> str:

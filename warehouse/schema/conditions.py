@@ -311,6 +311,7 @@ READINGS = Table(
         _PASSAGE,
         _CONCERN_SCORE,
         Column("is_imminent", "BOOLEAN", "Does a passage tell of imminent danger?"),
+        Column("is_calm", "BOOLEAN", "Is it unlike nearly all of the corpus's risk texts?"),
     ),
     restricted=True,
     is_published=False,

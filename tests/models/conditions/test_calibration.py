@@ -39,7 +39,7 @@ def test_figures_match_their_definitions():
     logits = random.normal(0, 2, (600, 3))
     truth, chances = (logits / 2 + random.gumbel(size=logits.shape)).argmax(1), softmax(logits, axis=1)
     flagged = chances[:, 2] > 0.1
-    screening = Screening(chances, chances[:, 2], flagged, np.full(600, ""), np.ones(600), np.ones(600))
+    screening = Screening(chances, chances[:, 2], flagged, np.full(600, ""), *np.ones((4, 600)))
     found = metrics.overall(screening, truth, np.arange(600), np.array([False, False, True]))
 
     top, is_right = chances.max(1), chances.argmax(1) == truth

@@ -34,10 +34,9 @@ def test_texts_without_words():
     assert features.cut(["", "?!", "a", "\x00\ud800", "b c"]).lengths.tolist() == [0, 0, 1, 0, 2]
 
 
-def test_blocks_hold_every_text_once(monkeypatch):
-    monkeypatch.setattr(features, "CHARACTERS_AT_ONCE", 200)
+def test_blocks_hold_every_text_once():
     texts = ["x" * size for size in (900, 1, 0, 30, 500, 10, 10, 10, 10, 10)]
-    blocks = list(features.in_blocks(texts))
+    blocks = list(features.in_blocks(texts, 200))
     assert len(blocks) > 2
     assert [text for block in blocks for text in block] == texts
 

@@ -11,6 +11,7 @@ from sklearn.svm import LinearSVC
 from models.conditions import linear_fitting, training
 from models.conditions.explanation import driving_words
 from models.conditions.features import text_frequency
+from models.conditions.genre_fitting import fit_genre
 from models.conditions.screener import Screener
 from trilha.simulate.texts import UNFAMILIAR, invent_text, labelled_texts
 
@@ -21,7 +22,9 @@ UNSEEN, UNSEEN_LABELS = map(list, zip(*labelled_texts(200, seed=1), strict=True)
 def examples():
     texts, labels = zip(*labelled_texts(900), strict=True)
     names, positions = np.unique(labels, return_inverse=True)
-    return training.Examples(list(texts), positions, names.tolist(), np.arange(900), np.arange(900) < 400)
+    return training.Examples(
+        list(texts), positions, names.tolist(), np.arange(900), np.arange(900) < 400, [["a"]] * 900
+    )
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +108,18 @@ def test_a_text_whose_likeliest_label_is_a_risk_is_always_flagged(contender):
     found = screener.screen(UNSEEN)
     assert np.array_equal(found.needs_review, screener.is_risk[found.probabilities.argmax(1)])
     assert contender("linear", 0.5).screener.threshold == 0.5
+
+
+def test_beside_the_concern_model_it_answers_only_for_writing_like_its_corpus(contender, examples):
+    genre = fit_genre(examples.texts, examples.labels, examples.folds(0))
+    screener = replace(contender("linear").screener, genre=genre)
+    essay = "The sun heats the water, and it rises from the river to the clouds. In the end plants die."
+    alarm = invent_text("Suicidal", random.Random(1))
+    found = screener.screen([alarm, alarm, essay, UNFAMILIAR, UNFAMILIAR])
+    beside = found.beside(is_read=np.array([1, 1, 1, 1, 0], bool), is_calm=np.array([0, 1, 0, 0, 0], bool))
+    assert found.needs_review[[0, 1, 3, 4]].all()
+    assert beside.needs_review.tolist() == [True, False, False, False, True]
+    assert beside.abstain_reason.tolist() == ["", *["other_writing"] * 2, *["unfamiliar"] * 2]
 
 
 def test_the_encoder_learns(contender):

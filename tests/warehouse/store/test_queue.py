@@ -2,9 +2,11 @@ import random
 
 import pytest
 
-from warehouse.schema.conditions import OPEN_FLAGS
+from warehouse.schema.conditions import CLEAR, IMMINENT, OPEN_FLAGS, POSSIBLE, UNREAD
+from warehouse.store import casework
+from warehouse.store.casework import Student
 from warehouse.store.ledger import Ledger
-from warehouse.store.queue import Flag, close_flags, live_queue, raise_flags
+from warehouse.store.queue import Flag, live_queue, raise_flags
 
 
 @pytest.fixture
@@ -12,37 +14,67 @@ def ledger(tmp_path):
     return Ledger(tmp_path / "ledger.db")
 
 
-def text(student, key, risk, roster="default"):
-    return {"roster": roster, "student_id": student, "text_id": key, "text_key": key, "risk": risk}
+def text(student, key, priority, concern="suicide", roster="default"):
+    ids = {"roster": roster, "student_id": student, "text_id": key, "text_key": key, "priority": priority}
+    if priority == UNREAD:
+        return ids | {"concern": None, "flagged_by": "unread"}
+    return ids | {"concern": concern, "flagged_by": "concern model" if concern else "condition model"}
 
 
-def open_cases(ledger, **options):
-    return [case for at_risk in (True, False) for case in live_queue(ledger).cases(at_risk, **options)]
+def close(ledger, flags=None):
+    return casework.close_flags(ledger, flags or live_queue(ledger).flags(), "ana", None, "false-alarm")
 
 
-def test_students_are_ordered_by_their_riskiest_text_and_abstentions_come_last(ledger):
-    texts = [text("a", "1", None), text("b", "2", 0.2), text("c", "3", 0.5), text("b", "4", 0.9)]
-    assert raise_flags(ledger, [*texts, text("b", "5", 0.3, "north")]) == 5
-    found = [(case.student_id, case.risk, len(case.flags)) for case in open_cases(ledger)]
-    assert found == [("b", 0.9, 2), ("c", 0.5, 1), ("b", 0.3, 1), ("a", None, 1)]
-    assert live_queue(ledger).sizes() == (3, 1)
+def test_students_are_ordered_by_their_most_urgent_text_and_then_by_their_wait(ledger):
+    texts = [
+        text("a", "1", UNREAD),
+        text("b", "2", POSSIBLE),
+        text("c", "3", CLEAR),
+        text("b", "4", IMMINENT),
+    ]
+    assert raise_flags(ledger, [*texts, text("b", "5", CLEAR, roster="north")]) == 5
+    queue = live_queue(ledger)
+    found = [(case.student_id, case.priority, len(case.flags)) for case in queue.cases()]
+    assert found == [("b", IMMINENT, 2), ("c", CLEAR, 1), ("b", CLEAR, 1), ("a", UNREAD, 1)]
+    assert (queue.sizes(), queue.sizes(["north"]), queue.cases([])) == ((3, 1), (1, 0), [])
 
 
-def test_a_closed_text_stays_closed_and_a_new_one_reopens_the_student(ledger):
-    raise_flags(ledger, [text("a", "1", 0.5)])
-    close_flags(ledger, open_cases(ledger)[0].flags, "counsellor", None)
-    assert raise_flags(ledger, [text("a", "1", 0.8), text("a", "1", None)]) == 0
-    assert live_queue(ledger).sizes() == (0, 0)
-    assert raise_flags(ledger, [text("a", "2", 0.4)]) == 1
-    assert [flag.text_key for flag in open_cases(ledger)[0].flags] == ["2"]
+@pytest.mark.parametrize(
+    ("closed", "found", "reopens"),
+    [
+        ((CLEAR, "suicide"), (IMMINENT, "suicide"), False),
+        ((CLEAR, "suicide"), (UNREAD,), False),
+        ((CLEAR, "abuse"), (CLEAR, None), False),
+        ((CLEAR, None), (CLEAR, "suicide"), False),
+        ((CLEAR, None), (POSSIBLE, "abuse"), True),
+        ((UNREAD,), (UNREAD,), False),
+        ((UNREAD,), (POSSIBLE, None), True),
+    ],
+)
+def test_a_closed_text_is_flagged_again_only_for_a_new_concern(ledger, closed, found, reopens):
+    raise_flags(ledger, [text("a", "1", *closed)])
+    close(ledger)
+    assert raise_flags(ledger, [text("a", "1", *found)]) == len(live_queue(ledger).flags()) == reopens
+    assert raise_flags(ledger, [text("a", "2", *found)]) == 1
 
 
-def test_closing_an_abstention_does_not_close_the_risk_found_meanwhile(ledger):
-    raise_flags(ledger, [text("a", "1", None)])
-    seen = open_cases(ledger)[0].flags
-    assert raise_flags(ledger, [text("a", "1", 0.7)]) == 1
-    close_flags(ledger, seen, "counsellor", None)
-    assert [case.risk for case in open_cases(ledger)] == [0.7]
+def test_a_flag_that_grew_more_urgent_keeps_its_wait_and_is_not_closed_unseen(ledger):
+    raise_flags(ledger, [text("a", "1", POSSIBLE)])
+    [seen] = live_queue(ledger).flags()
+    assert raise_flags(ledger, [text("a", "1", IMMINENT)]) == 0
+    assert close(ledger, [seen]) == 0
+    assert [(f.priority, f.raised_at) for f in live_queue(ledger).flags()] == [(IMMINENT, seen.raised_at)]
+
+
+def test_a_case_has_one_holder_until_its_last_flag_is_closed(ledger):
+    student = Student("default", "a")
+    raise_flags(ledger, [text("a", "1", CLEAR), text("a", "2", CLEAR)])
+    assert [casework.take(ledger, student, name) for name in ("ana", "bia")] == [True, False]
+    casework.release(ledger, student, "bia")
+    close(ledger, live_queue(ledger).flags(text_key="1"))
+    assert casework.holder(ledger, student)["by"] == "ana"
+    close(ledger)
+    assert casework.holder(ledger, student) is None
 
 
 def test_the_index_agrees_with_the_events_and_can_be_made_again(ledger):
@@ -50,19 +82,16 @@ def test_the_index_agrees_with_the_events_and_can_be_made_again(ledger):
     draw = random.Random(0)
     for _ in range(20):
         keys = draw.sample(range(200), 10)
-        raise_flags(
-            ledger, [text(f"s{key % 40}", str(key), draw.choice([None, draw.random()])) for key in keys]
-        )
-        close_flags(ledger, draw.sample(live_queue(ledger).flags(), 3), "counsellor", None)
-    erased = open_cases(ledger)[0].student_id
+        raise_flags(ledger, [text(f"s{key % 40}", str(key), draw.randint(1, 4)) for key in keys])
+        close(ledger, draw.sample(live_queue(ledger).flags(), 3))
+    erased = live_queue(ledger).cases()[0].student_id
     ledger.erase(lambda *person: person == ("default", erased))
 
     latest = {event["text_key"]: event["event_id"] for event in ledger.events("flag")}
     expected = {*latest.values()} - {event["flag_id"] for event in ledger.events("review")}
-    cases = open_cases(ledger)
+    cases = live_queue(ledger).cases()
     assert {flag.flag_id for case in cases for flag in case.flags} == expected
     assert erased not in {case.student_id for case in cases}
-    assert live_queue(ledger).cases(True, limit=5) == cases[:5]
-    assert open_cases(ledger, roster="north") == []
+    assert live_queue(ledger).cases(limit=5, skip=2) == cases[2:7]
     ledger.query("DROP TABLE open_flags")
-    assert open_cases(ledger) == cases
+    assert live_queue(ledger).cases() == cases
