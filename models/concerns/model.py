@@ -71,7 +71,7 @@ class ConcernModel:
     risk_labels: list[str]
     """Of the corpus that it learned from."""
     calm_below: dict[str, float]
-    """By language, the score that nearly all texts with those labels reach."""
+    """By language, the score that nearly all texts with those labels reach. Elsewhere, the threshold."""
     encoder_checksum: str
 
     def read(self, texts: Sequence[str], encoder: SentenceEncoder) -> Reading:
@@ -96,7 +96,7 @@ class ConcernModel:
         ]
         spoken = languages(joined)
         is_read = (spoken != OTHER_LANGUAGE) & (parts.counts <= MAX_PASSAGES)
-        is_calm = is_read & (scores[worst] < [self.calm_below.get(language, 0) for language in spoken])
+        is_calm = is_read & (scores[worst] < [self.calm_below.get(each, self.threshold) for each in spoken])
         concern = np.where(is_raised[worst], names, "")
         return Reading(scores[worst], concern, parts.highest(is_imminent), spans[shown], is_read, is_calm)
 

@@ -36,9 +36,9 @@ SPELLINGS = {
     "matar": "mata",
 }
 GAP = "[ ._/~-]*"  # between any two letters. A comma is none: it parts two thoughts
-OPENING = (
-    "(?:eu|i|im)?(?:wantto|wanna|goingto|gonna|will)?"  # which a text without spaces runs into the phrase
-)
+# A text without spaces runs these into the phrase.
+OPENING = "(?:eu|i|im)?(?:wantto|wanna|goingto|gonna|will)?"
+AT_ONCE = 8  # phrases to a pattern. With 25, RE2's automaton outgrows its memory and is 30 times slower
 
 
 class Match(NamedTuple):
@@ -49,13 +49,13 @@ class Match(NamedTuple):
 class PhraseList:
     def __init__(self, own: Iterable[tuple[str, str]] = ()) -> None:
         """`own` are the school's phrases, each with its concern. No harmless phrase cancels them."""
-        self.own = [(Label(concern), _pattern([" ".join(words_of(phrase))])) for phrase, concern in own]
+        self.own = _patterns((Label(concern), " ".join(words_of(phrase))) for phrase, concern in own)
 
     def find(self, texts: Sequence[str]) -> list[Match | None]:
         """The gravest match in each text."""
         plain = list(map(_plain, texts))
         column, found = pa.array(plain, pa.large_string()), defaultdict[int, list[Match]](list)
-        shipped = [(label, pattern) for label, pattern in _shipped().items() if label.concern]
+        shipped = [(label, pattern) for label, pattern in _shipped() if label.concern]
         for at, (label, pattern) in enumerate([*self.own, *shipped]):
             # Arrow's engine is far faster, but cannot look behind or say where. It picks the texts to search.
             rough = f"(?:^|[^a-z0-9]){OPENING}(?:{pattern})"
@@ -85,18 +85,26 @@ def _gravity(match: Match) -> tuple[bool, int]:
 
 
 def _is_cancelled(text: str, span: Span) -> bool:
-    nearby = _exact(_shipped()[Label(None)]).finditer(text, max(0, span[0] - 80), span[1] + 80)
+    harmless = (_exact(pattern) for label, pattern in _shipped() if not label.concern)
+    nearby = (at for each in harmless for at in each.finditer(text, max(0, span[0] - 80), span[1] + 80))
     return any(at.start() < span[1] and span[0] < at.end() for at in nearby)
 
 
 @cache
-def _shipped() -> dict[Label, str]:
-    phrases = defaultdict(list)
-    for line in SHIPPED.read_text("utf-8").splitlines():
-        if line and not line.startswith("#"):
-            label, _, phrase = line.partition(" ")
-            phrases[Label.parse(label)].append(phrase)
-    return {label: _pattern(alike) for label, alike in phrases.items()}
+def _shipped() -> list[tuple[Label, str]]:
+    lines = (line.split(" ", 1) for line in SHIPPED.read_text("utf-8").splitlines() if line[:1].isalpha())
+    return _patterns((Label.parse(label), phrase) for label, phrase in lines)
+
+
+def _patterns(phrases: Iterable[tuple[Label, str]]) -> list[tuple[Label, str]]:
+    by_label = defaultdict(list)
+    for label, phrase in phrases:
+        by_label[label].append(phrase)
+    return [
+        (label, _pattern(alike[at : at + AT_ONCE]))
+        for label, alike in by_label.items()
+        for at in range(0, len(alike), AT_ONCE)
+    ]
 
 
 @cache
@@ -110,8 +118,9 @@ def _pattern(phrases: Sequence[str]) -> str:
     def letters(run: re.Match[str]) -> str:
         if run[1] in "(|)":
             return run[0].replace("(", "(?:")
-        letter = f"[{re.escape(run[1] + STAND_INS.get(run[1], ''))}]"
-        return "" if run[1] == " " else f"{letter}+{GAP}"
+        letter = f"[{re.escape(run[1] + STAND_INS.get(run[1], ''))}]+{GAP}"
+        # The second of a doubled letter may be left out, or spaced like the rest.
+        return "" if run[1] == " " else letter + f"(?:{letter})?" * (len(run[0]) > 1)
 
     spelled = re.sub(
         rf"\b({'|'.join(SPELLINGS)})\b", lambda w: f"({w[0]}|{SPELLINGS[w[0]]})", "|".join(phrases)

@@ -86,7 +86,7 @@ def test_every_run_counts_the_quarantine_and_only_status_speaks_of_the_queue(sit
     status, page = told(site)
     assert counted in status
     assert counted in page
-    assert "40 whose texts got no label" in status
+    assert "40 whose texts nothing could read" in status
     assert not re.search(
         "flag|review", report(site) + (site.root / "current/reports/status.json").read_text()
     )

@@ -105,9 +105,7 @@ def test_a_counsellor_sees_the_status_and_the_queue_of_the_release(trilha):
         part in trilha("counsellors", "status").stdout for part in ("and succeeded", "flagged for risk")
     )
     listed = trilha("counsellors", "review", "list").stdout
-    assert [part for part in (" 058 ", "owner has the live queue", NOTICE) if part not in listed] == [], (
-        listed
-    )
+    assert [part for part in (" 058 ", "have the live queue", NOTICE) if part not in listed] == [], listed
     told = trilha("counsellors", "review", "explain", "058", "--read").stdout
     assert all(part in told for part in ("Its flag is open", "Only the workspace's owner"))
     for refused in (["close", "058"], ["list", "--closed"]):

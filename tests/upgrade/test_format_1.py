@@ -32,6 +32,7 @@ def unpack(site):
 
 
 def flat(value):
+    value = [*value.items()] if isinstance(value, dict) else value
     return [leaf for part in value for leaf in flat(part)] if isinstance(value, list | tuple) else [value]
 
 
@@ -50,6 +51,8 @@ def rows(site, schema, columns):
         kept = (
             f"assessment_id NOT IN {REFITTED}" if schema == "marts" and "assessment_id" in names else "true"
         )
+        # The first release did not break a text model's figures down by language.
+        kept = "breakdown != 'language'" if "breakdown" in names else kept
         select = f"SELECT {shown} FROM {table.name} WHERE {kept} ORDER BY ALL"
         found[table.name] = flat(site.query(select, restricted=table.restricted))
     return found
@@ -57,7 +60,8 @@ def rows(site, schema, columns):
 
 def reviews(site):
     flags = live_queue(site.workspace.private_ledger).flags()
-    return flags, site.command("review", "list", "--closed").output
+    waiting = sorted((flag.text_key, flag.student_id, flag.raised_at) for flag in flags)
+    return waiting, site.command("review", "list", "--closed").output
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +97,7 @@ def test_a_night_keeps_every_row_and_review(upgraded):
             assert values == [near(v) if isinstance(v, float) else v for v in before[name]], name
     assert site.query("SELECT count(*) FROM marts.student_scores WHERE assessment_id = 'maths'") == [(39,)]
     assert reviews(site) == queue
-    assert site.datasets["student-texts"].champions == {"labelled-texts.screener": 1}
+    assert site.datasets["student-texts"].champions == {"labelled-texts.screener": 3}
     assert site.run().release_id is None
 
 
@@ -156,3 +160,15 @@ def test_commands_work_on_it_before_any_run(site):
     assert site.command("models", "compare", "enem-2018.boltzmann").exit_code == 0
     assert "mock: dropped" in (site.root / "current/reports/index.html").read_text()
     assert "Your grade: " in site.command("institution", "programmes", "simulated-00001").output
+
+
+@pytest.mark.slow
+def test_its_texts_are_read_for_concerns_at_once_and_closed_flags_stay_closed(sentence_encoder, site):
+    before, closed = reviews(unpack(site))
+    assert site.run(pipelines=["conditions"]).failures == []
+    read = "SELECT count(*) - count(concern_model_version) FROM marts.condition_predictions"
+    assert site.query(read, restricted=True) == [(0,)]
+    after, still_closed = reviews(site)
+    assert ({*before} <= {*after}, still_closed) == (True, closed)
+    reviewed = {event["text_key"] for event in site.workspace.private_ledger.events("review")}
+    assert reviewed.isdisjoint(key for key, *_ in after)

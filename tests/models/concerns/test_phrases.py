@@ -15,6 +15,8 @@ from models.concerns.phrases import PhraseList
         ("iwanttokillmyself", "suicide", False),
         ("i want to d i e", "suicide", False),
         ("I want to k\u200bill myself", "suicide", False),
+        ("eu queria m o r r e r", "suicide", False),
+        ("k.i.l.l myself", "suicide", False),
         ("QUERO MORREEEER", "suicide", False),
         ("n aguento mais viver", "suicide", False),
         ("na\u0303o quero mais viver", "suicide", False),
