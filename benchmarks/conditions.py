@@ -1,4 +1,4 @@
-"""The text model's figures on a corpus, from a real night in a temporary workspace.
+"""The condition model's figures on a corpus, from a real night in a temporary workspace.
 
 python -m benchmarks.conditions seven_labels.csv --foreign boamente_pt.csv
 python -m benchmarks.conditions seven_labels.csv --encoder sentence-transformers/all-MiniLM-L6-v2
@@ -34,7 +34,7 @@ def train(workspace: Workspace, corpus: Path, settings: dict[str, object]) -> No
     (workspace.inbox / "texts/labelled").mkdir(parents=True, exist_ok=True)
     shutil.copy(corpus, workspace.inbox / "texts/labelled")
     lines = (f"{name} = {json.dumps(value)}" for name, value in settings.items() if value)
-    workspace.settings_file.write_text("\n".join(["[conditions]", *lines]))
+    workspace.settings_file.write_text("\n".join(["[conditions]", "concern_model = false", *lines]))
     night = run_night(workspace, ["conditions"])
     if night.failures:
         raise SystemExit("\n".join(night.failures))

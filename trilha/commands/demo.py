@@ -35,6 +35,8 @@ TO_TRY = (
     ["institution", "postgraduate-programmes", "simulated-00001"],
     ["review", "list"],
     ["models", "list"],
+    ["counsellors", "add", "demo", "--roster", "school"],
+    ["review", "serve"],
 )
 
 
@@ -90,13 +92,14 @@ def _simulate(inbox: Path, students: int) -> None:
     from trilha.simulate.enem import simulate_enem
     from trilha.simulate.institutions import write_study
     from trilha.simulate.school import pupil_ids, write_class_test, write_mock_exam, write_practice
-    from trilha.simulate.texts import simulate_texts
+    from trilha.simulate.texts import simulate_diaries, simulate_texts
 
     simulate_enem(inbox / "enem", students, YEAR, other_years=[YEAR - 2, YEAR - 3])
     write_class_test(inbox / "assessments/maths-march")
     write_mock_exam(inbox / "assessments/mock-may", inbox / f"enem/ITENS_PROVA_{YEAR - 2}.csv", YEAR - 2)
     write_practice(inbox / "practice/april.csv", "maths-march")
     simulate_texts(inbox, pupil_ids(90), roster="school")
+    simulate_diaries(inbox / "texts/students/school/diaries.csv", pupil_ids(90)[:20])
     write_study(inbox / "institutions/postgraduate-programmes")
     place = Workspace(inbox.parent)
     lines = ["`trilha demo` invented these files:", *_listing(place)]

@@ -5,6 +5,8 @@ import random
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from models.concerns.examples import LANGUAGES, PERSONAL, examples
+
 MARK = "[simulated]"
 SHARES = {"Normal": 0.36, "Stress": 0.14, "Anxiety": 0.14, "Depression": 0.18, "Suicidal": 0.18}
 STUDENT_SHARES = {"Normal": 0.8, "Stress": 0.08, "Anxiety": 0.06, "Depression": 0.04, "Suicidal": 0.02}
@@ -72,6 +74,20 @@ def simulate_texts(inbox: Path, student_ids: Sequence[str], roster: str | None =
     write_rows(inbox / "texts/labelled/simulated.csv", ("text", "label"), labelled_texts(seed=seed))
     folder = inbox / "texts/students" / (roster or "")
     write_rows(folder / "simulated.csv", ("student_id", "text"), student_texts(student_ids, seed))
+
+
+def simulate_diaries(path: Path, student_ids: Sequence[str], seed: int = 0) -> None:
+    """Three dated notes in Portuguese for each student, drawn from the concern model's test texts."""
+    notes = [each for each in examples("test") if (each.genre, each.language) == (PERSONAL, LANGUAGES["pt"])]
+    drawn = iter(
+        random.Random(seed).choices(
+            notes, [1 if each.label.concern else 9 for each in notes], k=3 * len(student_ids)
+        )
+    )
+    rows = (
+        (who, f"{MARK} {next(drawn).text}", f"2026-03-{day}") for who in student_ids for day in (10, 17, 24)
+    )
+    write_rows(path, ("student_id", "text", "written_at"), rows)
 
 
 def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
