@@ -12,26 +12,29 @@ from models.institutions.scoring import comparisons
 
 MIN_LIKE, MAX_LIKE = 7, 20
 SIZE_WEIGHT = 2.0  # against all the other amounts together
-OFTEN_EMPTY = 0.1
+CATEGORY_WEIGHT = 0.35  # so another category is as far as a quarter of the order of size
 MIN_KIND, MIN_LACKING = 10, 0.98
 
 
-def like_institutions(inputs: np.ndarray, sizes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def like_institutions(
+    inputs: np.ndarray, outputs: np.ndarray, sizes: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
     """The √n rows of each row's cohort that are nearest to it, nearest first: (rows, places), -1 for none.
 
-    inputs (rows, inputs) are those other than size. A category, or whether an input that is often empty is
-    given, parts two rows further than any amount does.
+    inputs (rows, inputs) are those other than size. A kind that lacks one of the outputs is far from
+    the other rows.
     """
     is_coded = np.array([is_category(column) for column in inputs.T], dtype=bool)
-    amounts, is_empty = inputs[:, ~is_coded], np.isnan(inputs)
-    kinds = [column == code for column in inputs[:, is_coded].T for code in np.unique(column)]
+    amounts = inputs[:, ~is_coded]
+    categories = [column == code for column in inputs[:, is_coded].T for code in np.unique(column)]
+    kinds = {found.rows.tobytes(): found.rows for found in absences(inputs, outputs)}
     points = np.column_stack(
         [
             SIZE_WEIGHT * _percentiles(sizes[:, None]),
             np.isnan(sizes),
             _percentiles(amounts) / np.sqrt(amounts.shape[1] or 1),
-            is_empty[:, is_empty.mean(axis=0) >= OFTEN_EMPTY],
-            *kinds,
+            *(CATEGORY_WEIGHT * rows for rows in categories),
+            *(SIZE_WEIGHT * rows for rows in kinds.values()),
         ]
     )
     like = np.full((len(inputs), MAX_LIKE + 1), -1)

@@ -26,7 +26,9 @@ def find_reach(context: StepContext, study: Study, size: Size) -> Reach:
 
     outputs, sizes = study.outputs, size.values(study)
     others = study.columns([name for name in study.design.resources if name != size.column])
-    like = like_institutions(others, sizes, study.group_numbers)
+    like = like_institutions(
+        others, study.columns(study.design.outputs) * study.directions, sizes, study.group_numbers
+    )
     rows, places = np.nonzero(like >= 0)
     pairs = {"like_id": pa.array(study.ids).take(like[rows, places])}
     nearness = (like >= 0).cumsum(axis=1)[rows, places]

@@ -99,7 +99,7 @@ def test_a_plan_stays_within_reach_and_gives_the_promised_grade(normalisation):
         levels = scoring.measure(outputs, measures(outputs, staff, groups, normalisation))
         return scoring.grade(scoring.score(levels, weights))
 
-    like = likeness.like_institutions(np.empty((70, 0)), staff, groups)
+    like = likeness.like_institutions(np.empty((70, 0)), outputs, staff, groups)
     best = likeness.best_among(like, outputs, staff, np.ones(3, dtype=bool))
     plans = improvements(
         outputs, measures(outputs, staff, groups, normalisation), weights, best
@@ -117,9 +117,18 @@ def test_a_plan_stays_within_reach_and_gives_the_promised_grade(normalisation):
 
 def test_like_institutions_are_of_ones_kind_and_nearest_in_size():
     staff = np.arange(1.0, 61)
-    private, founded = staff % 2, np.where(staff % 4 < 2, nan, 1990)
-    like = likeness.like_institutions(np.column_stack([private, founded]), staff, np.full(60, -1))
-    assert sorted(like[30][like[30] >= 0]) == [14, 18, 22, 26, 34, 38, 42, 46]
+    private, doctorate = staff % 2, np.where(staff % 4 < 2, nan, 1990)
+
+    def like(theses):
+        found = likeness.like_institutions(
+            np.column_stack([private, doctorate]), theses[:, None], staff, np.full(60, -1)
+        )[30]
+        return sorted(found[found >= 0])
+
+    assert all(np.isfinite(doctorate[like(np.isfinite(doctorate) * staff)]))
+    # A gap that says nothing of the outputs is no kind.
+    assert np.isnan(doctorate[like(staff)]).any()
+    assert all(private[like(staff)] == private[30])
 
 
 def test_a_larger_institution_counts_at_ones_own_size_and_one_of_unknown_size_not_at_all():
