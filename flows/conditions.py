@@ -1,7 +1,7 @@
 """The labelled corpus trains the models, and the champions screen students' texts. Each fails alone."""
 
 from expectations import conditions as suites
-from tasks.conditions.concern_training import concern_champion
+from tasks.conditions.concern_training import can_read, concern_champion
 from tasks.conditions.corpus import check_labels, load_labelled_file, split_corpus
 from tasks.conditions.encoder_files import shipped_checksum
 from tasks.conditions.queueing import phrases_on_failure, queue_for_review
@@ -52,7 +52,7 @@ def screen_students(dataset: DatasetRun, settings: ConditionSettings) -> None:
     with phrases_on_failure(dataset, new):
         stage(dataset, validate(dataset, [*dataset.loaded, *texts]))
         screener, concerns = champion_of(CORPUS, ROLE, dataset), concern_champion(dataset, settings)
-        by_file = screen_files(dataset, new, screener, concerns)
+        by_file = screen_files(dataset, new, screener, concerns, can_read(settings))
         screened = [output for outputs in by_file.values() for output in outputs]
         stage(dataset, validate(dataset, screened, suites.SCREENING, given=texts))
     queue, summary = queue_for_review(dataset, by_file), summarise(dataset, screened, screener)

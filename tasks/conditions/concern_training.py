@@ -79,13 +79,16 @@ class Corpus:
     risk_recall: float
 
 
+def can_read(settings: ConditionSettings) -> bool:
+    return settings.concern_model and encoder_files.is_installed()
+
+
 def concern_champion(dataset: DatasetRun, settings: ConditionSettings) -> Champion | None:
     """Later versions wait for a reviewer. If a corpus fails the gates, the shipped examples alone serve."""
-    if not settings.concern_model:
-        return None
-    if not encoder_files.is_installed():
-        lost = "NO NEW TEXT WAS READ FOR CONCERNS: the sentence encoder is not installed. Phrases still flag."
-        dataset.say(f"{lost} {encoder_files.FETCH}", loud=True)
+    if not can_read(settings):
+        why = f"The sentence encoder is not installed. {encoder_files.FETCH}"
+        why = why if settings.concern_model else "concern_model is false in trilha.toml."
+        dataset.say(f"NO NEW TEXT WAS READ FOR CONCERNS, but for the phrases. {why}", loud=True)
         return champion_of(STUDENTS, CONCERN_ROLE, dataset)
     school, corpus = school_list(dataset.run.workspace.private_ledger), _sound_corpus(dataset.run, settings)
     for given in [corpus, None] if corpus else [None]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tasks.conditions.encoder_files import shipped_checksum
+from tasks.conditions.encoder_files import is_installed, shipped_checksum
 from tasks.registry.pyfunc import MODEL
 from tasks.runtime.context import StepContext
 from tasks.runtime.step import step
@@ -52,7 +52,7 @@ def school_list(ledger: Ledger) -> SchoolList:
 
 def latest_concern_model(workspace: Workspace) -> Path | None:
     """The folder of the one that last screened or, with no champion, of the one that was last turned down."""
-    manifest = latest_manifest(workspace)
+    manifest = latest_manifest(workspace) if is_installed() else None
     used = manifest.datasets[STUDENTS].used if manifest and STUDENTS in manifest.datasets else ()
     holding = [output for output in used if (output.path / MODEL / "concerns.json").exists()]
     return max(holding, key=lambda output: output.step == "champion").path / MODEL if holding else None

@@ -5,7 +5,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from tasks.conditions.screening import Screened, screen_files
@@ -24,6 +23,7 @@ from warehouse.schema.conditions import (
     UNREAD,
 )
 from warehouse.store.casework import Student, followed_up, reviews
+from warehouse.store.counsellors import counsellors
 from warehouse.store.ledger import Ledger
 from warehouse.store.manifest import Source
 from warehouse.store.outputs import Output
@@ -52,6 +52,12 @@ def queue_for_review(dataset: DatasetRun, screened: Screened) -> Output:
         as_task("raise_flags", _raise_flags)(dataset, waiting)
     new = run.new_flags
     dataset.say(f"{new:,} new flags{' wait in `trilha review list`' if new else ''}. {NOTICE}", loud=new > 0)
+    if (logins := counsellors(ledger)) and (
+        unseen := live_queue(ledger).rosters()
+        - {roster for login in logins.values() for roster in login.rosters}
+    ):
+        told = f"NO COUNSELLOR CAN SEE the open flags of these rosters: {', '.join(sorted(unseen))}."
+        dataset.say(f"{told} Give one a login with `trilha counsellors add`.", loud=True)
     return copy_queue(dataset, QueueEdition(edition(ledger), ledger))
 
 
@@ -63,7 +69,9 @@ def phrases_on_failure(dataset: DatasetRun, texts: dict[Source, Output]) -> Iter
     except Exception:
         dataset.require_flow()
         with suppress(InputError):
-            outputs = [o for outputs in screen_files(dataset, texts, None, None).values() for o in outputs]
+            outputs = [
+                o for outputs in screen_files(dataset, texts, None, None, False).values() for o in outputs
+            ]
             flags = _rows(outputs, pc.field("flagged_by") == BY_PHRASE)
             dataset.run.new_flags += (new := raise_flags(dataset.run.workspace.private_ledger, flags))
             dataset.say(
@@ -75,15 +83,14 @@ def phrases_on_failure(dataset: DatasetRun, texts: dict[Source, Output]) -> Iter
 def _raise_flags(dataset: DatasetRun, screened: Screened) -> None:
     ledger, stored = dataset.run.workspace.private_ledger, {source.identity for source in dataset.stored}
     followed = followed_up(ledger, dataset.run.settings.review.follow_up_days)
-    is_followed = pc.field("student_id").isin(pa.array({each.student_id for each in followed}, pa.string()))
     flags = []
     for source, outputs in screened.items():
         is_new = source.identity not in stored
-        for row in _rows(outputs, pc.field("priority").is_valid() | (is_followed & is_new)):
+        for row in _rows(outputs, pc.field("priority").is_valid() | bool(is_new and followed)):
             if (
                 is_new
                 and row["priority"] in (None, UNREAD)
-                and Student(row["roster"], row["student_id"]) in followed
+                and Student(row["roster"], row["student_id"]).folded in followed
             ):
                 row |= {"priority": POSSIBLE, "flagged_by": BY_FOLLOW_UP}
             flags += [row] if row["priority"] else []

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tasks.conditions import encoder_files
 from tasks.conditions.must_flag import Phrases, school_list
 from tasks.conditions.training import REFERENCE, WATCHED
 from tasks.registry.candidate import Champion
@@ -83,7 +82,11 @@ class Reader:
 
 
 def screen_files(
-    dataset: DatasetRun, texts: dict[Source, Output], screener: Champion | None, concerns: Champion | None
+    dataset: DatasetRun,
+    texts: dict[Source, Output],
+    screener: Champion | None,
+    concerns: Champion | None,
+    can_read: bool,
 ) -> Screened:
     """The concern model is the slow part, so it reads a text again only when its own champion changes."""
     shares = [
@@ -91,11 +94,11 @@ def screen_files(
         for source, new in texts.items()
         for first in range(0, len(new.files(STUDENT_TEXTS)), PARTS_A_TASK)
     ]
-    # Without its encoder, what the model has already read still stands.
+    # When it cannot read, what the model has already read still stands.
     readable = [
         (new, first, concerns)
         for _, new, first in shares
-        if concerns and (encoder_files.is_installed() or read_concerns.has_run(dataset, new, first, concerns))
+        if concerns and (can_read or read_concerns.has_run(dataset, new, first, concerns))
     ]
     readings: dict[tuple, Output[Reader]] = dict(
         zip(readable, read_concerns.map(dataset, readable), strict=True)
@@ -189,7 +192,7 @@ def watch_texts(context: StepContext, screened: list[Output], champion: Champion
     if (unread := len(rows.filter(pc.field("priority") == UNREAD)) / max(1, len(rows))) > 0.5:
         warnings.append(
             f"MOST TEXTS WERE NOT SCREENED: no model could read {unread:.0%} of them, which go to review. "
-            "The concern model reads Portuguese and English. For another language, add a corpus in it."
+            "Unless the concern model was out, they are in neither Portuguese nor English: add a corpus."
         )
     if not champion:
         return warnings

@@ -15,7 +15,7 @@ from warehouse.sources.inbox import DOCUMENTS, STRAY_PREFIXES, InboxFile
 from warehouse.sources.texts import WITH_KEYS, open_texts, roster_of, student_batches, written_times
 from warehouse.store.manifest import LoadedFile, Source
 from warehouse.store.outputs import Output, scan
-from warehouse.store.retention import keep_out_expired
+from warehouse.store.retention import all_keys, keep_out_expired
 from warehouse.store.status import Finding
 
 
@@ -31,6 +31,7 @@ class Earlier:
 class TextsFile(LoadedFile):
     bad_rows: int
     date_trouble: str | None
+    usable_rows: int | None = None
 
 
 @step
@@ -42,7 +43,7 @@ def load_texts_file(context: StepContext, file: InboxFile) -> TextsFile:
         loaded += len(batch)
     account = table.account(loaded)
     context.quarantine(account.quarantine)
-    return TextsFile(account.bad, trouble, rows_read=account.read)
+    return TextsFile(account.bad, trouble, loaded, rows_read=account.read)
 
 
 def new_texts_by_file(dataset: DatasetRun, sources: list[Source[TextsFile]]) -> dict[Source, Output]:
@@ -71,7 +72,10 @@ def take_new_texts(context: StepContext, source: Source, earlier: Earlier) -> No
     files = source.output.files(STUDENT_ROWS)
     if not files:
         return
-    unseen = f"ANTI JOIN {scan(earlier.files)} AS earlier USING (text_key)" if earlier.files else ""
+    unseen = ""
+    if earlier.files:
+        keys = f"SELECT line, unnest({all_keys(files[0])}) AS text_key FROM {scan(files)}"
+        unseen = f"ANTI JOIN (FROM ({keys}) SEMI JOIN {scan(earlier.files)} USING (text_key)) USING (line)"
     first_lines = f"SELECT min(line) AS line FROM {scan(files)} {unseen} GROUP BY text_key"
     new = np.sort(context.connection.sql(first_lines).fetchnumpy()["line"])
     repeats = []
@@ -103,5 +107,9 @@ def _say_what_was_unread(dataset: DatasetRun, source: Source[TextsFile]) -> None
     if bad := source.loaded.bad_rows:
         lost = f"{bad:,} rows could not be read, so they were NOT screened. meta.quarantine has their lines."
         dataset.say(f"{source.name}: {lost}", loud=True)
+    held = sum(pq.read_metadata(file).num_rows for file in source.output.files(STUDENT_ROWS))
+    if erased := source.loaded.usable_rows and source.loaded.usable_rows - held:
+        told = f"{erased:,} rows are kept out unread, by `trilha forget` or as copies of texts erased by age."
+        dataset.say(f"{source.name}: {told}")
     if trouble := source.loaded.date_trouble:
         dataset.say(f"{source.name}: {trouble}", loud=True)

@@ -70,10 +70,15 @@ def forget(
         eraser = Eraser(workspace)
         found, erased = eraser.find(student_id), eraser.erased_rosters(student_id)
         rosters = {each.roster for each in found if each.roster}
+        # A counsellor can flag a student who has no row.
+        rosters |= {
+            roster_key(e["roster"])
+            for e in workspace.private_ledger.events("flag", "visit", student_id=student_id)
+        }
         chosen = roster and roster_key(roster)
-        if not chosen and erased and not found:
+        if not chosen and erased and not (found or rosters):
             return erased, []
-        if not chosen and not found:
+        if not chosen and not (found or rosters):
             step = (
                 "Check the id. To keep out a person who has not been loaded, name their roster with --roster."
             )

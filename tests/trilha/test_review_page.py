@@ -79,7 +79,9 @@ def test_a_text_stays_text_with_its_sentence_marked(school, sign_in):
     page = sign_in("ana", "north")
     assert page.locator(".case b").all_inner_texts() == ["n2", "n1"]
     assert "Call room <12>." in page.inner_text("aside")
-    visit(page, "n1")
+    assert "Screening is incomplete" in page.inner_text(".message")
+    page.get_by_label("Student's id").fill("N1")
+    press(page, "Open")
     assert page.inner_text("blockquote") == TEXTS["north"][0][1]
     assert page.inner_text("mark") == f"Eu quero morrer {MARKUP}."
     assert (page.locator("img, blockquote b").count(), page.title()) == (0, "Trilha")

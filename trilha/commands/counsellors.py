@@ -8,7 +8,8 @@ import typer
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_private, print_table, say
 from warehouse.errors import InputError
 from warehouse.store.counsellors import counsellors, make_login, revoke_login
-from warehouse.store.workspace import Workspace
+from warehouse.store.queue import live_queue
+from warehouse.store.student_texts import rosters_with_texts
 
 app = typer.Typer(help="Make and revoke counsellors' logins to the review page.", no_args_is_help=True)
 
@@ -31,7 +32,7 @@ def add(
     say(
         f"Login     {name}\nPassword  {password}\nIt is shown only now. Give it to the counsellor in private."
     )
-    if unknown := {*roster} - (known := _rosters(place)):
+    if unknown := {*roster} - (known := rosters_with_texts(place)):
         so_far = f" Those so far: {', '.join(sorted(known))}." if known else ""
         say(f"No text has yet come in a roster called {', '.join(sorted(unknown))}.{so_far}", "bold yellow")
 
@@ -52,7 +53,9 @@ def list_logins(workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
     place = open_private(workspace, for_owner=True)
     logins = counsellors(place.private_ledger).values()
     print_table(("login", "rosters"), ((each.name, ", ".join(each.rosters)) for each in logins))
-    if unseen := _rosters(place) - {roster for each in logins for roster in each.rosters}:
+    if unseen := (rosters_with_texts(place) | live_queue(place.private_ledger).rosters()) - {
+        roster for each in logins for roster in each.rosters
+    }:
         say(f"No login can see these rosters: {', '.join(sorted(unseen))}.", "bold yellow")
 
 
@@ -69,15 +72,3 @@ def visits(
     )
     events = ledger.events("visit", **{"student_id": student} if student else {})
     print_table(columns, ([event[name] for name in columns] for event in events[::-1][:limit]))
-
-
-def _rosters(place: Workspace) -> set[str]:
-    from warehouse.database import read_only
-
-    if not place.current.exists():
-        return set()
-    with read_only(place.database(restricted=True)) as connection:
-        return {
-            name
-            for (name,) in connection.execute("SELECT DISTINCT roster FROM core.student_texts").fetchall()
-        }

@@ -13,6 +13,8 @@ from warehouse.errors import InputError
 from warehouse.schema.conditions import CLEAR, IMMINENT, NOTICE, OUTCOMES, POSSIBLE, UNREAD
 from warehouse.store import casework
 from warehouse.store.casework import Student
+from warehouse.store.counsellors import counsellors
+from warehouse.store.ledger import Ledger
 from warehouse.store.queue import Case, Flag, live_queue, open_queue
 from warehouse.store.workspace import Workspace
 
@@ -93,16 +95,15 @@ def explain(
     from warehouse.store.student_texts import student_texts
 
     place = open_private(workspace)
-    flags = {
-        f.text_key: f for f in open_queue(place).flags(roster=roster, student_id=student_id, text_id=text)
-    }
+    waiting = open_queue(place).flags(roster=roster, student_id=student_id)
+    flags = {flag.text_key: flag for flag in waiting if text in (None, flag.text_id, flag.text_key)}
     found = student_texts(place, student_id, roster, flags)
-    found = {key: row for key, row in found.items() if text in (None, row["text_id"])}
+    found = {key: row for key, row in found.items() if text in (None, row["text_id"], key)}
     rosters = {flag.roster for flag in flags.values()} | {row["roster"] for row in found.values()}
     student = _one(student_id, rosters, "no such text in the current release")
+    shown = print_texts(place, flags, found, read)
     if place.is_ours:
-        casework.record_visit(place.private_ledger, student, getpass.getuser())
-    print_texts(place, flags, found, read)
+        casework.record_visit(place.private_ledger, student, getpass.getuser(), shown)
 
 
 @app.command()
@@ -128,30 +129,26 @@ def close(
     ledger = place.private_ledger
     if student_id is None and not cleared:
         raise InputError("trilha review close", "no student is named.", LISTED)
-    flags, unseen, whose = live_queue(ledger).flags(roster=roster, student_id=student_id), 0, ""
+    flags, whose, account = (
+        live_queue(ledger).flags(roster=roster, student_id=student_id),
+        "",
+        getpass.getuser(),
+    )
     if student_id is not None:
         student = _one(student_id, {flag.roster for flag in flags}, "no open flag")
         whose = f" of {student_id} (roster {student.roster})"
-    flags = [flag for flag in flags if text in (None, flag.text_id)]
+        if held := casework.holder(ledger, student):
+            say(f"{held['by']} had taken this case on the review page.", "bold yellow")
+    flags = [flag for flag in flags if text in (None, flag.text_id, flag.text_key)]
     if text is not None and not flags:
         raise InputError(text, "no open flag is on a text with this id.", LISTED)
-    if cleared:
-        flags = _cleared(place, flags)
-    elif len(flags) > 1:
-        if not every and text is None:
-            step = (
-                "`trilha review explain` shows them. Name one with --text, or add --all. Nothing was closed."
-            )
-            raise InputError(student.student_id, f"this student has {len(flags):,} open flags.", step)
-        visits = [
-            e["event_id"] for e in casework.history(ledger, student, "visit") if e["by"] == getpass.getuser()
-        ]
-        unseen = sum(flag.flag_id > visits[-1] for flag in flags) if visits else 0
-        flags = [flag for flag in flags if not visits or flag.flag_id < visits[-1]]
-    count = casework.close_flags(ledger, flags, by or getpass.getuser(), note, outcome)
+    chosen = _cleared(place, flags) if cleared else _seen(ledger, student, flags, account, every, text)
+    count = casework.close_flags(ledger, chosen, by or account, note, outcome, account)
     say(f"Closed {count:,} flag{'' if count == 1 else 's'}{whose}. {NOTICE}")
-    if unseen:
-        say(f"{unseen:,} came after you last typed `trilha review explain`, and stay open.", "bold yellow")
+    if not cleared and (unseen := len(flags) - len(chosen)):
+        say(
+            f"{unseen:,} stay open, because `trilha review explain` has not shown them to you.", "bold yellow"
+        )
     if count and not (outcome or cleared):
         say("No outcome was recorded. With --outcome confirmed, the student's next texts are all shown.")
 
@@ -169,10 +166,11 @@ def reopen(
     closed = [
         event
         for event in ledger.events("review", student_id=student_id)
-        if roster in (None, event["roster"]) and text in (None, event["text_id"])
+        if roster in (None, event["roster"]) and text in (None, event["text_id"], event["text_key"])
     ]
     student = _one(student_id, {event["roster"] for event in closed}, "no such closed flag")
-    casework.reopen(ledger, student, closed[-1]["text_key"], by or getpass.getuser())
+    for event in closed if text else closed[-1:]:
+        casework.reopen(ledger, student, event["text_key"], by or getpass.getuser())
     say(f"The flag on text {closed[-1]['text_id']} of {student_id} is open.")
 
 
@@ -190,9 +188,16 @@ def raise_flag(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Flag a student whom the screening missed."""
-    from warehouse.store.student_texts import student_texts
+    from warehouse.store.student_texts import rosters_with_texts, student_texts
 
     place = open_private(workspace, for_owner=True)
+    known = rosters_with_texts(place).union(
+        *(each.rosters for each in counsellors(place.private_ledger).values())
+    )
+    if roster and known and roster not in known:
+        raise InputError(
+            roster, "no text or login has this roster.", f"Choose among: {', '.join(sorted(known))}."
+        )
     rows = [
         row for row in student_texts(place, student_id, roster, ()).values() if text in (None, row["text_id"])
     ]
@@ -227,6 +232,20 @@ def _one(student_id: str, rosters: set[str], lack: str) -> Student:
         cause = f"{len(rosters)} rosters have this id: {', '.join(sorted(rosters))}."
         raise InputError(student_id, cause, "Choose one with --roster.")
     return Student(rosters.pop(), student_id)
+
+
+def _seen(
+    ledger: Ledger, student: Student, flags: list[Flag], account: str, every: bool, text: str | None
+) -> list[Flag]:
+    """Those that the person means. One who has looked at some has not seen the others."""
+    if len(flags) > 1 and not every:
+        names = ", ".join(flag.text_key if text else flag.text_id for flag in flags[:STUDENTS_SHOWN])
+        step = f"`trilha review explain` shows them. Add --all, or name one with --text: {names}."
+        raise InputError(
+            student.student_id, f"this student has {len(flags):,} open flags. None was closed.", step
+        )
+    seen = None if text and len(flags) == 1 else casework.seen_in_terminal(ledger, student, account)
+    return [flag for flag in flags if seen is None or flag.flag_id in seen]
 
 
 def _cleared(place: Workspace, flags: list[Flag]) -> list[Flag]:

@@ -12,8 +12,8 @@ from warehouse.store.workspace import Workspace
 WORDS_SHOWN, TEXTS_SHOWN, LETTERS_SHOWN = 8, 10, 30_000
 
 
-def print_texts(place: Workspace, flags: dict[str, Flag], texts: dict[str, Row], read: bool) -> None:
-    """Both are by text_key."""
+def print_texts(place: Workspace, flags: dict[str, Flag], texts: dict[str, Row], read: bool) -> list[int]:
+    """Both are by text_key. Returns the ids of the flags that were printed."""
     keys = list(dict.fromkeys([*flags, *sorted(texts, key=lambda key: -(texts[key]["risk"] or 0))]))
     for key in keys[:TEXTS_SHOWN]:
         if row := texts.get(key):
@@ -23,7 +23,8 @@ def print_texts(place: Workspace, flags: dict[str, Flag], texts: dict[str, Row],
         else:
             say(f"Text {flags[key].text_id}: it is not in the release. Read it in its file.", "bold")
             say(
-                f"  The next run publishes it; after a rollback or a drop, `trilha restore {STUDENTS}` first."
+                "  Unless it was erased by age, the next run publishes it. "
+                f"After a rollback or a drop, type `trilha restore {STUDENTS}` first."
             )
         if flag := flags.get(key):
             why = ": ".join(filter(None, [flag.flagged_by, flag.concern]))
@@ -43,6 +44,7 @@ def print_texts(place: Workspace, flags: dict[str, Flag], texts: dict[str, Row],
             else "Only the workspace's owner can see the words that drove a prediction."
         )
     say(NOTICE if read else f"--read prints the texts. {NOTICE}")
+    return [flags[key].flag_id for key in keys[:TEXTS_SHOWN] if key in flags]
 
 
 def _print_text(place: Workspace, row: Row, read: bool) -> None:

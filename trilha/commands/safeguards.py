@@ -36,7 +36,7 @@ def phrase(
 
 @app.command("must-flag")
 def must_flag(texts: Words, workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
-    """Let no later concern model serve unless it, or a phrase, flags these texts. None learns from them."""
+    """Let no new concern model serve unless it, or a phrase, flags these texts. None learns from them."""
     ledger = open_private(workspace, for_owner=True).private_ledger
     for words in [usable_text(each) for each in _lines(texts)]:
         add_safeguard(ledger, MUST_FLAG, words, getpass.getuser())

@@ -42,6 +42,9 @@ ENGLISH = {
     "false-alarm": "False alarm",
     "already-known": "Already known",
     "no_outcome": "Closed",
+    "last_run": "Last run: {time}",
+    "incomplete": "Screening is incomplete or late, so students may be missing here. Tell "
+    "whoever runs Trilha.",
     "nobody_waits": "No student is waiting.",
     "waiting_for": "waiting {time}",
     "open_flags": "open flags: {count}",
@@ -147,6 +150,9 @@ PORTUGUESE = {
     "false-alarm": "Alarme falso",
     "already-known": "Já conhecido",
     "no_outcome": "Encerrado",
+    "last_run": "Última leitura: {time}",
+    "incomplete": "A triagem está incompleta ou atrasada, e podem faltar estudantes aqui. Avise quem "
+    "administra o Trilha.",
     "nobody_waits": "Nenhum estudante aguarda.",
     "waiting_for": "aguarda há {time}",
     "open_flags": "alertas abertos: {count}",

@@ -10,6 +10,7 @@ from flask.typing import ResponseReturnValue
 
 from models.concerns.labels import CONCERNS
 from trilha.review_page.record import Entry, read_record
+from trilha.review_page.screening import last_screening
 from trilha.safeguards import Unusable, usable_phrase, usable_text
 from warehouse.schema.conditions import CLEAR, IMMINENT, OUTCOMES
 from warehouse.store import casework
@@ -23,6 +24,7 @@ from warehouse.store.safeguards import (
     safeguards,
     withdraw_safeguard,
 )
+from warehouse.store.student_texts import as_stored
 
 PAGE, TEXTS_A_PAGE, LONGEST_NOTE = 50, 100, 5000
 
@@ -36,16 +38,20 @@ def queue() -> str:
     counts, cases = waiting.counts(rosters), waiting.cases(rosters, limit=PAGE, skip=(page - 1) * PAGE)
     rows = [(case, casework.holder(g.ledger, Student(case.roster, case.student_id))) for case in cases]
     return render_template(
-        "queue.html", rows=rows, counts=counts, page=page, has_more=sum(counts.values()) > page * PAGE
+        "queue.html",
+        rows=rows,
+        counts=counts,
+        screening=last_screening(g.workspace),
+        page=page,
+        has_more=sum(counts.values()) > page * PAGE,
     )
 
 
 @routes.post("/find")
 def find() -> ResponseReturnValue:
     """Also a student with no text and no flag: the screening may have missed them altogether."""
-    student = Student(_choice("roster", g.counsellor.rosters), request.form["student_id"].strip()[:100])
-    if not student.student_id:
-        abort(400)
+    roster, typed = _choice("roster", g.counsellor.rosters), request.form["student_id"].strip()[:100]
+    student = Student(roster, as_stored(g.workspace, typed or abort(400), roster))
     return _to_student(casework.record_visit(g.ledger, student, g.counsellor.name))
 
 

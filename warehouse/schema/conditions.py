@@ -296,7 +296,11 @@ LABELLED_ROWS = Table(
 STUDENT_ROWS = Table(
     "loaded.student_rows",
     "One row per usable row of a students' file.",
-    (_LINE, *STUDENT_TEXTS.columns),
+    (
+        _LINE,
+        *STUDENT_TEXTS.columns,
+        Column("other_keys", "VARCHAR[]", "Its text_key, were its date read another way.", optional=True),
+    ),
     restricted=True,
     is_published=False,
 )

@@ -22,15 +22,23 @@ NOBODY = ("deleted", "anonymous", "anonimo", "unknown")
 LONGEST_LABEL, LONGEST_ID = 60, 100
 
 # A spreadsheet that saves a file again may drop the seconds and change the line ends.
-WITH_KEYS = """
-    line, roster, student_id, written_at, text,
-    left(md5(concat_ws(
-        chr(31), roster, student_id, coalesce(given_id, ''),
-        coalesce(strftime(written_at, '%Y-%m-%d %H:%M'), written, ''), replace(text, chr(13), ''),
-        nullif(repeats, 0)
-    )), 16) AS text_key,
+_KEY = """left(md5(concat_ws(
+    chr(31), roster, student_id, coalesce(given_id, ''),
+    coalesce(strftime({}, '%Y-%m-%d %H:%M'), written, ''), replace(text, chr(13), ''), nullif(repeats, 0)
+)), 16)"""
+# One more row in the next export may settle the order of day and month, or unsettle it.
+WITH_KEYS = f"""
+    line, roster, student_id, text,
+    coalesce(settled, if(day_first = month_first, day_first, NULL)) AS written_at,
+    {_KEY.format("settled")} AS text_key,
+    CASE WHEN settled IS NOT NULL THEN [{_KEY.format("NULL::TIMESTAMP")}]
+        WHEN day_first IS NOT NULL THEN [{_KEY.format("day_first")}, {_KEY.format("month_first")}]
+    END AS other_keys,
     coalesce(given_id, text_key) AS text_id
 """
+TIMES = pa.schema(
+    {LINE: pa.int64()} | dict.fromkeys(("settled", "day_first", "month_first"), pa.timestamp("us"))
+)
 
 
 def open_texts(file: InboxFile) -> InputTable:
@@ -57,22 +65,23 @@ def roster_of(file: InboxFile) -> str:
 
 
 def written_times(table: InputTable) -> tuple[pa.Table, str | None]:
-    """LINE and written_at, read as a whole column so that any one date can settle the order of day and month.
+    """TIMES, read as a whole column so that any one date can settle the order of day and month.
 
     No date keeps a text from being screened: unreadable ones are left empty, and the second value says so.
     """
     column = table.find("written_at")
     if column is None:
-        return pa.table({LINE: pa.nulls(0, pa.int64()), "written_at": pa.nulls(0, pa.timestamp("us"))}), None
+        return TIMES.empty_table(), None
     rows = table.read([*filter(None, [table.find(*STUDENT)]), column])
+    unknown = pa.nulls(len(rows), pa.timestamp("us"))
     try:
-        times = cells.timestamps(table, rows, column)
-        unread = pc.and_not(pc.is_null(times), cells.missing(rows[column])).true_count
+        times = [cells.timestamps(table, rows, column), unknown, unknown]
+        unread = pc.and_not(pc.is_null(times[0]), cells.missing(rows[column])).true_count
         trouble = f"{unread:,} values of written_at are not dates, and were left empty." if unread else None
     except InputError as refusal:
-        times = pa.nulls(len(rows), pa.timestamp("us"))
-        trouble = f"written_at was left empty, because {refusal.cause} {refusal.next_step}"
-    return pa.table({LINE: rows[LINE], "written_at": times}), trouble
+        times = [unknown, *cells.timestamps_either_way(rows[column])]
+        trouble = f"written_at was left empty where it is unclear: {refusal.cause} {refusal.next_step}"
+    return pa.table([rows[LINE], *times], TIMES.names), trouble
 
 
 def student_batches(table: InputTable, roster: str, times: pa.Table) -> Iterator[pa.Table]:
@@ -94,7 +103,7 @@ def student_batches(table: InputTable, roster: str, times: pa.Table) -> Iterator
                 "student_id": _ids(rows, student),
                 "given_id": _ids(rows, given_id),
                 "written": rows[written] if written else pa.nulls(len(rows), pa.string()),
-                "written_at": times["written_at"].take(places),
+                **{name: times[name].take(places) for name in TIMES.names[1:]},
                 "text": pc.fill_null(rows[text], ""),
             }
         )

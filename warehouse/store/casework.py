@@ -1,6 +1,7 @@
 """What people do with the queue, from the page or the command line: look, take, close, reopen and raise."""
 
 import secrets
+import unicodedata
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -17,6 +18,11 @@ class Student(NamedTuple):
     roster: str
     student_id: str
 
+    @property
+    def folded(self) -> tuple[str, str]:
+        """The same for the ways in which people type one id."""
+        return self.roster, unicodedata.normalize("NFC", self.student_id).lower()
+
 
 def history(ledger: Ledger, student: Student, *kinds: str) -> list[Event]:
     return ledger.events(*kinds, **student._asdict())
@@ -29,10 +35,21 @@ def student_of(ledger: Ledger, event_id: int) -> Student | None:
     return Student(*rows[0]) if rows else None
 
 
-def record_visit(ledger: Ledger, student: Student, by: str) -> int:
-    """Returns the event's id. A flag with a higher one came after the person looked."""
-    ledger.append("visit", **student._asdict(), by=by)
+def record_visit(ledger: Ledger, student: Student, by: str, shown: Sequence[int] | None = None) -> int:
+    """Returns the event's id. `shown` are the open flags that a terminal printed."""
+    ledger.append("visit", **student._asdict(), by=by, shown=shown)
     return history(ledger, student, "visit")[-1]["event_id"]
+
+
+def seen_in_terminal(ledger: Ledger, student: Student, account: str) -> set[int] | None:
+    """The flags that this account has looked at. None if it has not, or has itself closed all that it saw."""
+    seen: set[int] | None = None
+    for event in history(ledger, student, "visit", "review"):
+        if event.get("shown") is not None and event["by"] == account:
+            seen = {*(seen or ()), *event["shown"]}
+        elif event.get("account") == account and seen is not None:
+            seen = seen - {event["flag_id"]} or None
+    return seen
 
 
 def holder(ledger: Ledger, student: Student) -> Event | None:
@@ -56,7 +73,14 @@ def release(ledger: Ledger, student: Student, by: str) -> None:
             ledger.append("released", **student._asdict(), by=by)
 
 
-def close_flags(ledger: Ledger, flags: Sequence[Flag], by: str, note: str | None, outcome: str | None) -> int:
+def close_flags(
+    ledger: Ledger,
+    flags: Sequence[Flag],
+    by: str,
+    note: str | None,
+    outcome: str | None,
+    account: str | None = None,
+) -> int:
     """Returns how many were still open as the person saw them: a colleague or a run may have come between."""
     queue, kept = live_queue(ledger), ("roster", "student_id", "text_id", "text_key", "flag_id")
     with ledger.transaction():
@@ -65,7 +89,7 @@ def close_flags(ledger: Ledger, flags: Sequence[Flag], by: str, note: str | None
             student: {flag.flag_id for flag in queue.flags(**student._asdict())} for student in students
         }
         closed = [flag for flag in flags if flag.flag_id in waiting[Student(flag.roster, flag.student_id)]]
-        review = {"by": by, "note": note, "outcome": outcome}
+        review = {"by": by, "note": note, "outcome": outcome, "account": account}
         ledger.extend("review", ({name: getattr(flag, name) for name in kept} | review for flag in closed))
         for student, flag_ids in waiting.items():
             if flag_ids <= {flag.flag_id for flag in closed} and holder(ledger, student):
@@ -98,7 +122,9 @@ def raise_flag(
     note: str | None,
 ) -> None:
     """For a student whom the screening missed. `text` is the key and id of one that shows it, if any."""
-    text_key, text_id = text or (secrets.token_hex(8), NO_TEXT)
+    # A form that is sent twice raises one flag.
+    alike = live_queue(ledger).flags(**student._asdict(), text_id=NO_TEXT, concern=concern)
+    text_key, text_id = text or (alike[0].text_key if alike else secrets.token_hex(8), NO_TEXT)
     flag = {"text_key": text_key, "text_id": text_id, "concern": concern, "priority": priority}
     for waiting in live_queue(ledger).flags(**student._asdict(), text_key=text_key):
         flag = waiting._asdict() | flag | {"flag_id": None, "priority": min(priority, waiting.priority)}
@@ -111,11 +137,11 @@ def _open(ledger: Ledger, flag: dict[str, Any]) -> None:
         ledger.append("opened")
 
 
-def followed_up(ledger: Ledger, days: int) -> set[Student]:
-    """Those with a flag confirmed in the last so many days."""
+def followed_up(ledger: Ledger, days: int) -> set[tuple[str, str]]:
+    """Those with a flag confirmed in the last so many days, as `Student.folded`."""
     since = now(-timedelta(days))
     confirmed = ledger.events("review", outcome=CONFIRMED)
-    return {Student(event["roster"], event["student_id"]) for event in confirmed if event["at"] >= since}
+    return {Student(e["roster"], e["student_id"]).folded for e in confirmed if e["at"] >= since}
 
 
 def reviews(ledger: Ledger, roster: str | None = None, limit: int | None = None) -> list[dict[str, Any]]:

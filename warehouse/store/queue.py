@@ -120,6 +120,9 @@ class Queue:
         unread = counts.pop(UNREAD, 0)
         return sum(counts.values()), unread
 
+    def rosters(self) -> set[str]:
+        return {roster for (roster,) in self.query(f"SELECT DISTINCT roster FROM {self.table}", [])}
+
     def cases(
         self,
         rosters: Rosters = None,

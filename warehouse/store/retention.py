@@ -6,12 +6,13 @@ The private ledger keeps each erased text's key, which is a digest, and not whos
 import json
 from collections.abc import Iterable
 from datetime import timedelta
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from warehouse.database import connect
+from warehouse.database import Row, connect
 from warehouse.schema.conditions import COUNTED, PREDICTIONS, REVIEWS, STUDENT_ROWS, STUDENT_TEXTS, STUDENTS
 from warehouse.schema.tables import Table
 from warehouse.store.exclusions import exclusions
@@ -34,13 +35,12 @@ def record_expiry(workspace: Workspace, days: int) -> None:
         return
     with ledger.transaction():
         waiting = queue.flags()
-        texts = old - {flag.text_key for flag in waiting}
+        still_open = {flag.text_key for flag in waiting}
+        texts = {key for key, keys in old.items() if still_open.isdisjoint(keys)}
         fields = ", ".join(map(json_field, ("text_key", "roster", "student_id")))
         events = ledger.query(f"SELECT event_id, at, {fields} FROM events WHERE kind IN ({CASEWORK})")
         # A text's flags and reviews go together. They stay while it does, or it would be flagged again.
-        kept = {key for _, at, key, *_ in events if key and at >= cutoff} | {
-            flag.text_key for flag in waiting
-        }
+        kept = {key for _, at, key, *_ in events if key and at >= cutoff} | still_open
         kept |= _keys_among({key for _, _, key, *_ in events if key} - texts, workspace)
         students = {(flag.roster, flag.student_id) for flag in waiting}
         gone = [e for e in events if (e[2] not in kept if e[2] else e[1] < cutoff and e[3:] not in students)]
@@ -84,25 +84,38 @@ def keep_out_expired(ledger: Ledger, outputs: Iterable[Output]) -> None:
         for file, names in columns_by_file(output).items():
             if "text_key" in names:
                 kind = "reviews" if file.parent.name == REVIEWS.name else "texts"
-                keys = pa.array([key for event in since for key in event[kind]], pa.string())
-                is_expired = pc.is_in(pq.ParquetFile(file).read(["text_key"])[0], keys)
-                if places := pc.indices_nonzero(is_expired).to_pylist():
+                if places := _places_of([key for event in since for key in event[kind]], file):
                     rewrite_without(file, places)
         write_json(output.path / MARK, last)
 
 
-def _old_texts(workspace: Workspace, cutoff: str) -> set[str]:
-    """By the time of writing or else of arrival. Only published files count: those were screened."""
+def all_keys(file: Path) -> str:
+    """SQL for the keys by which a row of this file is known. The first release kept only one."""
+    return "[text_key]" + " || coalesce(other_keys, [])" * ("other_keys" in pq.read_schema(file).names)
+
+
+def _places_of(keys: list[str], file: Path) -> list[int]:
+    rows = f"SELECT file_row_number AS place, unnest({all_keys(file)}) AS key FROM {scan([file])}"
+    with connect() as connection:
+        connection.register("wanted", pa.table({"key": pa.array(keys, pa.string())}))
+        found = connection.sql(f"SELECT DISTINCT place FROM ({rows}) SEMI JOIN wanted USING (key) ORDER BY 1")
+        return [place for (place,) in found.fetchall()]
+
+
+def _old_texts(workspace: Workspace, cutoff: str) -> dict[str, list[str]]:
+    """Each with all its keys, by the time of writing or else of arrival. Only screened files count."""
     states = [m.datasets[STUDENTS] for m in kept_manifests(workspace) if STUDENTS in m.datasets]
     sources: list[Source] = [source for state in states for source in state.sources]
     if held := exclusions(workspace).get(STUDENTS):
         sources += [*held.withdrawn, *held.returning]
     arrivals = workspace.ledger.events("source", dataset=STUDENTS)
     arrived = {event["checksum"]: event["at"] for event in reversed(arrivals)}
-    old = set()
+    old: dict[str, list[str]] = {}
     for output, at in {source.output: arrived[source.checksum] for source in sources}.items():
         when = f"least(written_at, TIMESTAMP '{at}') < TIMESTAMP '{cutoff}'"
-        old |= {row["text_key"] for row in _read([output], STUDENT_ROWS, "text_key", when)}
+        for file in output.files(STUDENT_ROWS)[:1]:
+            rows = _read([output], STUDENT_ROWS, f"text_key, {all_keys(file)} AS keys", when)
+            old |= {row["text_key"]: row["keys"] for row in rows}
     return old
 
 
@@ -112,7 +125,7 @@ def _keys_among(keys: set[str], workspace: Workspace) -> set[str]:
     return {key for column in stored for key in column.filter(pc.is_in(column, wanted)).to_pylist()}
 
 
-def _read(outputs: list[Output], table: Table, columns: str, where: str = "true") -> list[dict[str, str]]:
+def _read(outputs: list[Output], table: Table, columns: str, where: str = "true") -> list[Row]:
     if not (files := [file for output in outputs for file in output.files(table)]):
         return []
     with connect() as connection:

@@ -102,9 +102,7 @@ def timestamps(table: InputTable, rows: Rows, name: str) -> pa.Array:
         for unit, start in (("s", 10**9), ("ms", 10**12)):  # Unix time, from 2001 to 2096
             if start <= low and high < 4 * start:
                 return count.cast(pa.timestamp(unit)).cast(pa.timestamp("us"))
-    parts = pc.extract_regex(column, _DAY_AND_CLOCK)
-    coded = pc.struct_field(parts, "day").dictionary_encode()
-    readings = [spelling.date_readings(text) for text in coded.dictionary.to_pylist()]
+    coded, readings, clock = _days_and_clock(column)
     days, table.day_first, unclear = _settle(readings, table.day_first)
     if unclear is not None:
         raise InputError(
@@ -113,9 +111,24 @@ def timestamps(table: InputTable, rows: Rows, name: str) -> pa.Array:
             f"could be {readings[unclear][True].date()} or {readings[unclear][False].date()}.",
             "Write dates as year-month-day, or save the file as xlsx.",
         )
-    midnight = pa.array(days, pa.timestamp("us")).take(coded.indices)
-    return pc.add(
-        midnight, each_distinct(pc.struct_field(parts, "clock"), spelling.time_of_day, pa.duration("us"))
+    return pc.add(pa.array(days, pa.timestamp("us")).take(coded.indices), clock)
+
+
+def timestamps_either_way(column: Column) -> list[pa.Array]:
+    """With the day first, and with the month first. A date that has one reading has it in both."""
+    coded, readings, clock = _days_and_clock(_whole(column))
+    ways = ([each.get(way, next(iter(each.values()), None)) for each in readings] for way in (True, False))
+    return [pc.add(pa.array(days, pa.timestamp("us")).take(coded.indices), clock) for days in ways]
+
+
+def _days_and_clock(column: pa.Array) -> tuple[pa.DictionaryArray, list[dict[Any, Any]], pa.Array]:
+    parts = pc.extract_regex(column, _DAY_AND_CLOCK)
+    coded = pc.struct_field(parts, "day").dictionary_encode()
+    readings = [spelling.date_readings(text) for text in coded.dictionary.to_pylist()]
+    return (
+        coded,
+        readings,
+        each_distinct(pc.struct_field(parts, "clock"), spelling.time_of_day, pa.duration("us")),
     )
 
 
