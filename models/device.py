@@ -15,8 +15,8 @@ def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def has_fast_bfloat16() -> bool:
-    if device().type == "cuda":
+def has_fast_bfloat16(where: torch.device | None = None) -> bool:
+    if (where or device()).type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 

@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy
 from models.concerns.head import FOLDS, HIDDEN, IMMINENT, NAMES, OUTPUTS, WORRY, Head, Inputs
 from models.concerns.model import Passages
 from models.conditions import features
-from models.device import one_thread
+from models.device import has_fast_bfloat16, one_thread
 
 EPOCHS, BATCH = 10, 128
 RATE, SPELLING_RATE, DECAY, DROPOUT, SMOOTHING = 2e-3, 0.03, 1.0, 0.4, 0.01
@@ -48,13 +48,14 @@ def fit_head(
     inputs = head.inputs(passages.words, vectors)
     # Drawing a mask for each passage would take longer than the rest of a step.
     masks = (torch.rand(2048, vectors.shape[1], generator=chance) > DROPOUT) / (1 - DROPOUT)
+    precision = torch.bfloat16 if has_fast_bfloat16(torch.device("cpu")) else torch.float32
     with one_thread():
         for _ in range(EPOCHS):
             batch_of = (random.permutation(len(texts)) % batches)[passages.text]
             for batch in range(batches):
                 rows = np.flatnonzero(batch_of == batch)
                 dropped = inputs.vectors[rows] * masks[random.integers(len(masks), size=len(rows))]
-                logits = head.logits(Inputs(dropped, inputs.spellings[rows]))
+                logits = head.logits(Inputs(dropped.to(precision), inputs.spellings[rows]))
                 optimizer.zero_grad()
                 _loss(logits, passages.text[rows], targets).backward()
                 optimizer.step()

@@ -53,7 +53,7 @@ class Head:
     def logits(self, inputs: Inputs) -> Tensor:
         """-> (passages, folds, outputs)."""
         vectors, has = inputs
-        hidden = gelu(vectors @ self.hidden + self.hidden_bias).unflatten(1, (FOLDS, -1))
+        hidden = gelu(vectors @ self.hidden.to(vectors.dtype) + self.hidden_bias).unflatten(1, (FOLDS, -1))
         logits = torch.einsum("pfh,fho->pfo", hidden, self.output) + self.output_bias
         columns, starts, values = map(torch.as_tensor, (has.indices, has.indptr[:-1], has.data))
         logits[..., WORRY] += embedding_bag(

@@ -30,9 +30,14 @@ VERDICTS = "SELECT student_id, concern, priority FROM marts.condition_prediction
 
 @pytest.fixture(scope="module")
 def first_night(sentence_encoder, new_site):
+    """The first on which the model serves. On the night before, it missed a must-flag text."""
     site = new_site()
     site.put("texts/students/a.csv", table(STUDENT, TEXTS.items()))
+    site.command("safeguards", "must-flag", "A lua azul chegou ao quintal.")
+    site.refusal = loud(run(site)), site.datasets["student-texts"].champions
+    site.command("safeguards", "phrase", "lua azul chegou", "--concern", "abuse")
     assert run(site).failures == []
+    site.command("review", "close", "--cleared")
     return site
 
 
@@ -40,6 +45,12 @@ def first_night(sentence_encoder, new_site):
 def screened(first_night, site):
     shutil.copytree(first_night.root, site.root, symlinks=True, dirs_exist_ok=True)
     return site
+
+
+def test_a_version_that_misses_a_must_flag_text_does_not_serve(first_night):
+    said, champions = first_night.refusal
+    assert "must-flag texts missed is 1" in said
+    assert champions == {}
 
 
 def test_with_no_corpus_it_names_concerns_and_their_sentences(first_night):
@@ -61,7 +72,7 @@ def test_with_no_corpus_it_names_concerns_and_their_sentences(first_night):
 def test_the_registered_model_has_its_card_predicts_alike_and_holds_no_pupils_word(first_night):
     import mlflow
 
-    [card] = first_night.workspace.store.glob("mlflow/**/model_card.md")
+    card = next(first_night.workspace.store.glob("mlflow/**/model_card.md"))
     said = " ".join(card.read_text().split())
     assert all(part in said for part in ("no clinician has checked", encoder_files.CHECKSUM, "Portuguese |"))
     mlflow.set_tracking_uri(first_night.mlflow_uri)
@@ -90,7 +101,8 @@ def test_only_new_texts_are_read_and_what_was_read_outlasts_the_encoder(screened
     assert [waiting(screened)[name].flags[0].flagged_by for name in ("later", "kms")] == ["unread", "phrase"]
 
 
-def test_a_version_that_misses_a_marked_sentence_is_rejected_until_a_phrase_flags_it(screened):
+@pytest.mark.slow
+def test_a_challenger_that_misses_a_marked_sentence_is_rejected_until_a_phrase_flags_it(screened):
     sentence = "Amanhã vou regar o jardim da minha avó."
     screened.command("safeguards", "must-flag", sentence)
     screened.configure(LINEAR)
@@ -98,14 +110,14 @@ def test_a_version_that_misses_a_marked_sentence_is_rejected_until_a_phrase_flag
     night = run(screened)
     assert night.failures == []
     assert "must-flag texts missed is 1" in loud(night)
-    assert screened.datasets["student-texts"].champions["student-texts.concerns"] == 1
-    refused = screened.command("models", "promote", "student-texts.concerns/2", "--reason", "try")
+    assert screened.datasets["student-texts"].champions["student-texts.concerns"] == 2
+    refused = screened.command("models", "promote", "student-texts.concerns/3", "--reason", "try")
     assert refused.exit_code == 1
     assert "MISSED" in screened.command("safeguards", "list").output
 
     screened.command("safeguards", "phrase", "regar o jardim", "--concern", "suicide")
     assert run(screened).failures == []
-    assert screened.datasets["student-texts"].champions["student-texts.concerns"] > 1
+    assert screened.datasets["student-texts"].champions["student-texts.concerns"] == 4
     essay = "SELECT predicted_label, needs_review FROM marts.condition_predictions WHERE student_id = 'essay'"
     assert private(screened, essay) == [(None, False)]
     assert leaks(screened, "jardim da minha") == set()

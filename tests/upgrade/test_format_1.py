@@ -97,7 +97,7 @@ def test_a_night_keeps_every_row_and_review(upgraded):
             assert values == [near(v) if isinstance(v, float) else v for v in before[name]], name
     assert site.query("SELECT count(*) FROM marts.student_scores WHERE assessment_id = 'maths'") == [(39,)]
     assert reviews(site) == queue
-    assert site.datasets["student-texts"].champions == {"labelled-texts.screener": 3}
+    assert site.datasets["student-texts"].champions == {"labelled-texts.screener": 2}
     assert site.run().release_id is None
 
 
