@@ -1,24 +1,20 @@
 """Time `trilha run` on one study in a new workspace, start-up included, or hold the scores to known merit.
 
-python benchmarks/institutions.py --rows 12100
-python benchmarks/institutions.py --capes capes_2010.csv
-python benchmarks/institutions.py --merit
+python -m benchmarks.institutions --rows 12100
+python -m benchmarks.institutions --capes capes_2010.csv
+python -m benchmarks.institutions --merit
 """
 
 import argparse
 import csv
 import json
-import resource
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.timing import trilha
 from models.institutions import scoring, size
 from trilha.simulate.institutions import INPUTS, simulate_size_and_merit, write_study
 from warehouse.database import read_only
@@ -44,19 +40,8 @@ def write_capes(folder: Path, table: Path) -> None:
 
 
 def measure(workspace: Workspace) -> None:
-    started = time.perf_counter()
-    subprocess.run(
-        [Path(sys.executable).with_name("trilha"), "run", "--workspace", workspace.root], check=True
-    )
-    seconds = time.perf_counter() - started
-    gigabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-    print(f"\n{seconds:.1f} s, {gigabytes:.2f} GB in the largest process")
-
-    steps: Counter[str] = Counter()
-    for record in workspace.store.glob("datasets/*/*/step.json"):
-        steps[record.parent.name.rpartition("-")[0]] += json.loads(record.read_text()).get("seconds", 0)
-    for name, spent in [*steps.most_common(), ("start-up, registry and release", seconds - steps.total())]:
-        print(f"{spent:6.1f} s  {name}")
+    night = trilha(workspace.root, "run")
+    print(night.output, night, sep="\n")
     with read_only(workspace.database(False)) as connection:
         kept = "(SELECT count(*) FILTER (is_kept) FROM marts.input_selection) AS inputs_kept"
         connection.sql(f"SELECT institutions, COLUMNS('accuracy'), {kept} FROM marts.studies").show(

@@ -1,6 +1,7 @@
 """A frozen BERT sentence encoder. Sentences are packed end to end, so that no work goes on padding."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
@@ -17,6 +18,7 @@ from models.device import ALL_THREADS, device, has_fast_bfloat16, one_thread
 
 # The last layer knows the topic. The first keeps the very words, and a middle one who did what to whom.
 LAYERS = (0, 8, 12)
+TOKEN_VECTORS = "embeddings.word_embeddings.weight"
 MAX_TOKENS = 128  # as it was trained
 TOKENS_AT_ONCE, TOKEN_STEP = 1024, 256  # few distinct shapes, because each compiles a kernel
 
@@ -28,12 +30,13 @@ class SentenceEncoder:
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(MAX_TOKENS)
         self.dtype = torch.bfloat16 if has_fast_bfloat16() else torch.float32
-        with safe_open(folder / "model.safetensors", "pt") as file:
-            names = file.keys()
-            stored = {name: file.get_tensor(name) for name in names}
-        # Most of the file. It stays mapped, and only the rows of tokens that occur are read.
-        self.token_vectors = stored.pop("embeddings.word_embeddings.weight")
-        self.weights = {name: weight.to(device(), self.dtype) for name, weight in stored.items()}
+        self.file = folder / "model.safetensors"
+        with safe_open(self.file, "pt") as file:
+            names = {*file.keys()} - {TOKEN_VECTORS}
+            self.weights = {name: file.get_tensor(name).to(device(), self.dtype) for name in names}
+        with self.file.open("rb") as file:
+            header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+            self.first_token = file.tell() + header[TOKEN_VECTORS]["data_offsets"][0]
         self.remembered: dict[str, Tensor] = {}
         """Sentences that need not be read again."""
 
@@ -66,7 +69,7 @@ class SentenceEncoder:
             )
             return scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2).flatten(0, 1)
 
-        states = self.token_vectors[[token for ids in tokens for token in ids]].to(device(), self.dtype)
+        states = self._token_vectors([token for ids in tokens for token in ids]).to(device(), self.dtype)
         states += self.weights["embeddings.position_embeddings.weight"][
             [place for ids in tokens for place in range(len(ids))]
         ]
@@ -89,6 +92,13 @@ class SentenceEncoder:
             if layer in LAYERS:
                 pooled.append(torch.cat([part.mean(1) for part in by_length(states.float())]))
         return torch.cat(pooled, 1).cpu().half()
+
+    def _token_vectors(self, tokens: list[int]) -> Tensor:
+        """Their table is most of the file. Mapped, all 380 MB would soon count as this process's memory."""
+        size = 4 * self.config["hidden_size"]
+        with self.file.open("rb") as file:
+            rows = (os.pread(file.fileno(), size, self.first_token + size * token) for token in tokens)
+            return torch.frombuffer(bytearray().join(rows), dtype=torch.float32).view(len(tokens), -1)
 
     def _linear(self, states: Tensor, name: str) -> Tensor:
         return linear(states, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])

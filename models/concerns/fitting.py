@@ -61,8 +61,9 @@ def fit_head(
                 optimizer.step()
                 schedule.step()
         head = replace(head, **{name: getattr(head, name).detach() for name in (*LEARNED, "spelling")})
-        worry = head.logits(inputs)[..., WORRY].numpy()
-    return head, worry[np.arange(len(worry)), targets.fold[passages.text]]
+        blocks = np.array_split(np.arange(len(vectors)), batches)
+        worry = torch.cat([head.logits(Inputs(inputs.vectors[b], inputs.spellings[b])) for b in blocks])
+    return head, worry.numpy()[np.arange(len(worry)), targets.fold[passages.text], WORRY]
 
 
 def _untrained(texts: Sequence[str], vectors: Tensor, chance: torch.Generator) -> Head:

@@ -48,7 +48,7 @@ class Head:
         # The constant keeps a word or two from weighing as much as a sentence.
         norms = np.sqrt(has @ values**2) + 5
         has.data = (values[has.indices] / norms.repeat(np.diff(has.indptr))).astype(np.float32)
-        return Inputs((vectors.float() - self.mean) / self.deviation, has)
+        return Inputs((vectors - self.mean).div_(self.deviation), has)
 
     def logits(self, inputs: Inputs) -> Tensor:
         """-> (passages, folds, outputs)."""
