@@ -51,6 +51,7 @@ def quick_commands(workspace: Workspace) -> None:
 
 def main(folder: Path, years: int) -> None:
     workspace = Workspace(folder / "workspace")
+    workspace.settings_file.write_text("[conditions]\nconcern_model = false\n")
     write_rows(workspace.inbox / "texts/labelled/simulated.csv", ("text", "label"), labelled_texts())
     night(workspace, "a labelled corpus")
     small_nights(workspace, seed=1)

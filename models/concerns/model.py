@@ -75,8 +75,9 @@ class ConcernModel:
     encoder_checksum: str
 
     def read(self, texts: Sequence[str], encoder: SentenceEncoder) -> Reading:
-        blocks = [self._read(block, encoder) for block in in_blocks(texts, 200_000)]
-        return Reading(*map(np.concatenate, zip(*blocks, strict=True)))
+        # An erasure can leave a file with no text, and the columns still need their types.
+        blocks = [self._read(block, encoder) for block in in_blocks(texts or [""], 200_000)]
+        return Reading(*(np.concatenate(column)[: len(texts)] for column in zip(*blocks, strict=True)))
 
     def _read(self, texts: Sequence[str], encoder: SentenceEncoder) -> Reading:
         parts = Passages.of(texts)
@@ -95,7 +96,8 @@ class ConcernModel:
             " ".join(parts.words[at : at + n]) for at, n in zip(parts.starts, parts.counts, strict=True)
         ]
         spoken = languages(joined)
-        is_read = (spoken != OTHER_LANGUAGE) & (parts.counts <= MAX_PASSAGES)
+        has_words = [any(map(str.isalpha, text)) for text in texts]
+        is_read = (spoken != OTHER_LANGUAGE) & (parts.counts <= MAX_PASSAGES) & has_words
         is_calm = is_read & (scores[worst] < [self.calm_below.get(each, self.threshold) for each in spoken])
         concern = np.where(is_raised[worst], names, "")
         return Reading(scores[worst], concern, parts.highest(is_imminent), spans[shown], is_read, is_calm)

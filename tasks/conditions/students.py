@@ -109,7 +109,7 @@ def _say_what_was_unread(dataset: DatasetRun, source: Source[TextsFile]) -> None
         dataset.say(f"{source.name}: {lost}", loud=True)
     held = sum(pq.read_metadata(file).num_rows for file in source.output.files(STUDENT_ROWS))
     if erased := source.loaded.usable_rows and source.loaded.usable_rows - held:
-        told = f"{erased:,} rows are kept out unread, by `trilha forget` or as copies of texts erased by age."
+        told = f"{erased:,} of its rows are kept out, by `trilha forget` or as texts erased by age."
         dataset.say(f"{source.name}: {told}")
     if trouble := source.loaded.date_trouble:
         dataset.say(f"{source.name}: {trouble}", loud=True)

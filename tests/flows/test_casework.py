@@ -117,7 +117,7 @@ def test_old_texts_and_reviews_are_erased_for_good_but_no_open_flag(site):
     site.put("texts/students/again.csv", table(DATED, [*rows[::-1], ("unclear", "", "01/02/2026")]))
     night = run(site)
     assert night.new_flags == 1
-    assert any("rows are kept out unread" in finding.text for finding in night.findings)
+    assert any("of its rows are kept out" in finding.text for finding in night.findings)
     assert private(site, texts) == [("late",), ("open",), ("unclear",)]
     assert [places_of(site, word) for word in ("quokka", "platypus", "numbat")] == [set()] * 3
     assert len(live_queue(site.workspace.private_ledger).flags()) == 3

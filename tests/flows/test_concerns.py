@@ -23,7 +23,7 @@ TEXTS = {
     "friend": "minha amiga keeps cutting her arms e pediu pra eu não contar, quokka",
     "tablets": "I took all the tablets an hour ago",
     "german": UNFAMILIAR,
-    "empty": "",
+    "empty": "😀",
 }
 VERDICTS = "SELECT student_id, concern, priority FROM marts.condition_predictions WHERE needs_review"
 
@@ -83,6 +83,7 @@ def test_the_registered_model_has_its_card_predicts_alike_and_holds_no_pupils_wo
         first_night, "SELECT concern_score FROM marts.condition_predictions WHERE student_id = 'hidden'"
     )
     assert answer["concern_score"][0] == pytest.approx(score, abs=0.02)
+    assert model.predict(pd.DataFrame({"text": pd.Series(dtype=object)})).empty
     assert leaks(first_night, "quokka") == set()
 
 
