@@ -23,7 +23,7 @@ from warehouse.schema.conditions import (
     UNREAD,
 )
 from warehouse.store.casework import Student, followed_up, reviews
-from warehouse.store.counsellors import counsellors
+from warehouse.store.counsellors import rosters_with_logins
 from warehouse.store.ledger import Ledger
 from warehouse.store.manifest import Source
 from warehouse.store.outputs import Output
@@ -52,10 +52,7 @@ def queue_for_review(dataset: DatasetRun, screened: Screened) -> Output:
         as_task("raise_flags", _raise_flags)(dataset, waiting)
     new = run.new_flags
     dataset.say(f"{new:,} new flags{' wait in `trilha review list`' if new else ''}. {NOTICE}", loud=new > 0)
-    if (logins := counsellors(ledger)) and (
-        unseen := live_queue(ledger).rosters()
-        - {roster for login in logins.values() for roster in login.rosters}
-    ):
+    if (watched := rosters_with_logins(ledger)) and (unseen := live_queue(ledger).rosters() - watched):
         told = f"NO COUNSELLOR CAN SEE the open flags of these rosters: {', '.join(sorted(unseen))}."
         dataset.say(f"{told} Give one a login with `trilha counsellors add`.", loud=True)
     return copy_queue(dataset, QueueEdition(edition(ledger), ledger))

@@ -7,7 +7,7 @@ import typer
 
 from trilha.terminal import DEFAULT_WORKSPACE, WorkspaceOption, open_private, print_table, say
 from warehouse.errors import InputError
-from warehouse.store.counsellors import counsellors, make_login, revoke_login
+from warehouse.store.counsellors import counsellors, make_login, revoke_login, rosters_with_logins
 from warehouse.store.queue import live_queue
 from warehouse.store.student_texts import rosters_with_texts
 
@@ -53,9 +53,8 @@ def list_logins(workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
     place = open_private(workspace, for_owner=True)
     logins = counsellors(place.private_ledger).values()
     print_table(("login", "rosters"), ((each.name, ", ".join(each.rosters)) for each in logins))
-    if unseen := (rosters_with_texts(place) | live_queue(place.private_ledger).rosters()) - {
-        roster for each in logins for roster in each.rosters
-    }:
+    rosters = rosters_with_texts(place) | live_queue(place.private_ledger).rosters()
+    if unseen := rosters - rosters_with_logins(place.private_ledger):
         say(f"No login can see these rosters: {', '.join(sorted(unseen))}.", "bold yellow")
 
 

@@ -13,7 +13,7 @@ from warehouse.errors import InputError
 from warehouse.schema.conditions import CLEAR, IMMINENT, NOTICE, OUTCOMES, POSSIBLE, UNREAD
 from warehouse.store import casework
 from warehouse.store.casework import Student
-from warehouse.store.counsellors import counsellors
+from warehouse.store.counsellors import rosters_with_logins
 from warehouse.store.ledger import Ledger
 from warehouse.store.queue import Case, Flag, live_queue, open_queue
 from warehouse.store.workspace import Workspace
@@ -126,14 +126,10 @@ def close(
 ) -> None:
     """Record that a person has reviewed a flag. A later text can flag the student again."""
     place = open_private(workspace, for_owner=True)
-    ledger = place.private_ledger
+    ledger, account = place.private_ledger, getpass.getuser()
     if student_id is None and not cleared:
         raise InputError("trilha review close", "no student is named.", LISTED)
-    flags, whose, account = (
-        live_queue(ledger).flags(roster=roster, student_id=student_id),
-        "",
-        getpass.getuser(),
-    )
+    flags, whose = live_queue(ledger).flags(roster=roster, student_id=student_id), ""
     if student_id is not None:
         student = _one(student_id, {flag.roster for flag in flags}, "no open flag")
         whose = f" of {student_id} (roster {student.roster})"
@@ -191,9 +187,7 @@ def raise_flag(
     from warehouse.store.student_texts import rosters_with_texts, student_texts
 
     place = open_private(workspace, for_owner=True)
-    known = rosters_with_texts(place).union(
-        *(each.rosters for each in counsellors(place.private_ledger).values())
-    )
+    known = rosters_with_texts(place) | rosters_with_logins(place.private_ledger)
     if roster and known and roster not in known:
         raise InputError(
             roster, "no text or login has this roster.", f"Choose among: {', '.join(sorted(known))}."

@@ -24,6 +24,10 @@ def counsellors(ledger: Ledger) -> dict[str, Counsellor]:
     }
 
 
+def rosters_with_logins(ledger: Ledger) -> set[str]:
+    return {roster for each in counsellors(ledger).values() for roster in each.rosters}
+
+
 def make_login(ledger: Ledger, name: str, rosters: list[str]) -> str:
     """Returns the new password, which is kept nowhere."""
     from werkzeug.security import generate_password_hash
