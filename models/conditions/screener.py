@@ -120,12 +120,13 @@ class Screener:
         return np.array([self.thresholds.get(language, self.threshold) for language in spoken])
 
     def save(self, folder: Path) -> None:
-        described: dict[str, object] = {
+        described = {
             "labels": self.labels,
             "risk_labels": self.risk_labels,
             "threshold": self.threshold,
+            "thresholds": self.thresholds,
+            "members": list(self.members),
         }
-        described |= {"thresholds": self.thresholds, "members": list(self.members)}
         (folder / "screener.json").write_text(json.dumps(described))
         if self.genre:
             save_file({name: np.ascontiguousarray(v) for name, v in vars(self.genre).items()}, folder / GENRE)

@@ -14,7 +14,8 @@ from models.concerns.training import CorpusText
 from models.conditions.slices import slices
 from models.estimates import Estimate, share_estimate
 from tasks.conditions.encoder_files import open_encoder, recall_examples
-from tasks.conditions.figures import Row
+from tasks.conditions.figures import Row, figure_rows
+from tasks.conditions.served import headline
 from warehouse.schema.conditions import NOTICE
 from warehouse.store.outputs import Output
 
@@ -50,9 +51,7 @@ class ServedConcernModel:
         return answer.assign(notice=NOTICE).set_axis(frame.index)
 
     def evaluate(self, outputs: Sequence[Output]) -> dict[str, Estimate]:
-        return {
-            r["metric"]: (r["value"], r["low"], r["high"]) for r in self.figures(()) if r["part"] == "all"
-        }
+        return headline(self.figures(()))
 
     def figures(self, corpus: Sequence[CorpusText]) -> list[Row]:
         """Of the model alone, on the shipped test texts and these. Only `source` counts the corpus's."""
@@ -77,13 +76,10 @@ class ServedConcernModel:
         rows = []
         for (breakdown, part), inside in {("all", "all"): np.ones(len(test), bool), **parts}.items():
             inside = inside if breakdown == "source" else inside & parts["source", SHIPPED]
-            for metric, (hits, among) in measures.items():
-                if (inside & among).any():
-                    estimate = dict(
-                        zip(("value", "low", "high"), share_estimate(hits[inside & among]), strict=True)
-                    )
-                    rows.append(
-                        {"breakdown": breakdown, "part": part, "texts": int(inside.sum()), "metric": metric}
-                        | estimate
-                    )
+            estimates = {
+                metric: share_estimate(hits[inside & among])
+                for metric, (hits, among) in measures.items()
+                if (inside & among).any()
+            }
+            rows += figure_rows(breakdown, part, int(inside.sum()), estimates)
         return rows

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,8 +38,6 @@ def is_installed() -> bool:
 @cache
 def shipped_checksum(pattern: str = "texts/*/*.txt") -> str:
     """Of the examples, or other files of the package: a step's fingerprint sees only code."""
-    from hashlib import sha256
-
     files = sorted(Path(models.concerns.__file__).parent.glob(pattern))
     return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
@@ -90,8 +89,6 @@ def recall_examples(encoder: "SentenceEncoder") -> None:
 
 
 def _example_vectors(place: Path) -> Path:
-    from hashlib import sha256
-
     from models.concerns.encoder import LAYERS
     from models.concerns.training import example_passages
 

@@ -1,14 +1,25 @@
 """A text model's held-out figures by slice, as gates and as the tables of its card."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tasks.registry.candidate import Gate
 from tasks.registry.card import table
 from warehouse.store.manifest import Source
 
+if TYPE_CHECKING:
+    from models.estimates import Estimate
+
 Row = dict[str, Any]
 """As in marts.condition_metrics: a metric's value and interval in one part of a breakdown."""
+
+
+def figure_rows(breakdown: str, part: str, texts: int, estimates: dict[str, "Estimate"]) -> list[Row]:
+    where = {"breakdown": breakdown, "part": part, "texts": texts}
+    return [
+        where | {"metric": metric, "value": value, "low": low, "high": high}
+        for metric, (value, low, high) in estimates.items()
+    ]
 
 
 def slice_gates(figures: list[Row], metric: str, recall: float, sources: Sequence[Source]) -> list[Gate]:

@@ -12,7 +12,7 @@ from models.conditions.metrics import confusion, of_label, overall
 from models.conditions.screener import Screener, Screening
 from models.conditions.slices import slices
 from models.estimates import Estimate
-from tasks.conditions.figures import Row
+from tasks.conditions.figures import Row, figure_rows
 from tasks.registry.pyfunc import output_holding
 from warehouse.schema.conditions import LABELLED_TEXTS, NOTICE
 from warehouse.sources.texts import label_key
@@ -87,11 +87,7 @@ class Evaluation:
             else:
                 some = Screening(*(column[inside] for column in self.screening))
                 estimates = overall(some, self.truth[inside], groups[inside], self.screener.is_risk)
-            where = {"breakdown": breakdown, "part": part, "texts": int(inside.sum())}
-            rows += [
-                where | {"metric": metric, "value": value, "low": low, "high": high}
-                for metric, (value, low, high) in estimates.items()
-            ]
+            rows += figure_rows(breakdown, part, int(inside.sum()), estimates)
         return rows
 
     def confusion(self) -> list[Row]:

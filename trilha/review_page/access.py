@@ -25,7 +25,7 @@ from warehouse.store.counsellors import authenticate, counsellors
 
 MAX_GUESSES, GUESS_SECONDS = 5, 15 * 60
 SESSION_SECONDS, IDLE_SECONDS = 12 * 3600, 3600
-OPEN_TO_ALL = ("access.login", "access.sign_in", "access.choose_language", "static")
+OPEN_TO_ALL = ("access.login", "access.sign_in", "access.choose_language")
 
 routes = Blueprint("access", __name__)
 

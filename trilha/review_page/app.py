@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import uvicorn
 from flask import Flask, Response, g, render_template, request
 from flask.sessions import SecureCookieSessionInterface
-from werkzeug.exceptions import HTTPException, InternalServerError
+from werkzeug.exceptions import HTTPException
 
 from flows.settings import read_settings
 from trilha.review_page import access, views, wording
@@ -67,7 +67,7 @@ def create_app(workspace: Workspace) -> Flask:
         # Flask would log the traceback, and an error may quote a student's words.
         if not isinstance(error, HTTPException):
             logging.getLogger(__name__).error(str(explain(error, "the review page")))
-        code = (error if isinstance(error, HTTPException) else InternalServerError()).code or 500
+        code = error.code if isinstance(error, HTTPException) and error.code else 500
         return render_template("error.html", code=code), code
 
     app.register_blueprint(access.routes)

@@ -139,10 +139,9 @@ def mark(number: int) -> ResponseReturnValue:
 
 @routes.get("/safeguards")
 def list_safeguards() -> str:
-    shown = {kind: [each for each in _visible() if each.kind == kind] for kind in (PHRASE, MUST_FLAG)}
-    return render_template(
-        "safeguards.html", phrases=shown[PHRASE], sentences=shown[MUST_FLAG], concerns=CONCERNS
-    )
+    visible = _visible()
+    phrases, sentences = ([each for each in visible if each.kind == kind] for kind in (PHRASE, MUST_FLAG))
+    return render_template("safeguards.html", phrases=phrases, sentences=sentences, concerns=CONCERNS)
 
 
 @routes.post("/safeguards")

@@ -6,7 +6,7 @@ CORPUS, STUDENTS = "labelled-texts", "student-texts"
 ROLE, CONCERN_ROLE = "screener", "concerns"
 NOTICE = "This is screening, not diagnosis."
 NO_MODEL, NO_LABEL = "no_model", "(no label)"
-IMMINENT, CLEAR, POSSIBLE, UNREAD = PRIORITIES = (1, 2, 3, 4)
+IMMINENT, CLEAR, POSSIBLE, UNREAD = 1, 2, 3, 4
 BY_PHRASE, BY_CONCERN_MODEL, BY_CONDITION_MODEL, BY_NO_READER = SCREENERS = (
     "phrase",
     "concern model",

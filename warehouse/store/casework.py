@@ -91,8 +91,9 @@ def close_flags(
         closed = [flag for flag in flags if flag.flag_id in waiting[Student(flag.roster, flag.student_id)]]
         review = {"by": by, "note": note, "outcome": outcome, "account": account}
         ledger.extend("review", ({name: getattr(flag, name) for name in kept} | review for flag in closed))
+        closed_ids = {flag.flag_id for flag in closed}
         for student, flag_ids in waiting.items():
-            if flag_ids <= {flag.flag_id for flag in closed} and holder(ledger, student):
+            if flag_ids <= closed_ids and holder(ledger, student):
                 ledger.append("released", **student._asdict(), by=by)
         ledger.append("closed")
     return len(closed)
