@@ -7,7 +7,9 @@ import pytest
 
 from tasks.conditions import encoder_files
 from tasks.conditions.concern_training import concern_gates
+from tasks.conditions.settings import ConditionSettings
 from tests.texts import LABELLED, LINEAR, STUDENT, leaks, loud, private, run, table, waiting
+from trilha.review_page.screening import last_screening
 from trilha.simulate.texts import UNFAMILIAR, labelled_texts
 
 ESSAY = (
@@ -93,12 +95,15 @@ def test_only_new_texts_are_read_and_what_was_read_outlasts_the_encoder(screened
     night = run(screened)
     steps = [step for _, step, _ in night.timings]
     assert (steps.count("read_concerns"), steps.count("train_concern_model"), night.new_flags) == (1, 0, 1)
+    assert last_screening(screened.workspace, ConditionSettings()).is_whole
+    assert not last_screening(screened.workspace, ConditionSettings(concern_model=False)).is_whole
 
     monkeypatch.setenv("TRILHA_ENCODER", str(screened.root / "nothing"))
     screened.put("texts/students/c.csv", table(STUDENT, [("later", TEXTS["essay"]), ("kms", "kms")]))
     night = run(screened)
     assert (night.failures, night.new_flags) == ([], 2)
     assert "trilha fetch-encoder" in loud(night)
+    assert not last_screening(screened.workspace, ConditionSettings()).is_whole
     assert [waiting(screened)[name].flags[0].flagged_by for name in ("later", "kms")] == ["unread", "phrase"]
 
 

@@ -3,6 +3,8 @@
 from datetime import timedelta
 from typing import NamedTuple
 
+from tasks.conditions.concern_training import can_read
+from tasks.conditions.settings import ConditionSettings
 from warehouse.schema.conditions import CONCERN_ROLE, STUDENTS
 from warehouse.store.ledger import now
 from warehouse.store.manifest import latest_manifest
@@ -17,11 +19,11 @@ class LastScreening(NamedTuple):
     is_whole: bool
 
 
-def last_screening(workspace: Workspace) -> LastScreening:
+def last_screening(workspace: Workspace, settings: ConditionSettings) -> LastScreening:
     run, manifest = workspace.ledger.last("run_finished", "run_stopped"), latest_manifest(workspace)
     if not (run and manifest and (state := manifest.datasets.get(STUDENTS))):
         return LastScreening(None, False)
-    has_model = any(name.endswith(f".{CONCERN_ROLE}") for name in state.champions)
+    has_model = can_read(settings) and any(name.endswith(f".{CONCERN_ROLE}") for name in state.champions)
     has_failed = run["kind"] == "run_stopped" or any(
         finding.fails_the_run and finding.dataset == STUDENTS
         for finding in standing_findings(workspace.ledger)

@@ -41,7 +41,7 @@ def queue() -> str:
         "queue.html",
         rows=rows,
         counts=counts,
-        screening=last_screening(g.workspace),
+        screening=last_screening(g.workspace, g.settings.conditions),
         page=page,
         has_more=sum(counts.values()) > page * PAGE,
     )
